@@ -1,0 +1,1 @@
+"""Shapes, axes and layouts in plain Python. Nothing here imports an array library."""
