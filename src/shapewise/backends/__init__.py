@@ -1,0 +1,54 @@
+"""One backend for each array library, chosen by the array's type.
+
+No module here imports a framework until it is handed one of its arrays, and the choice keeps no
+cache: Dynamo would guard on it, and compile again once an eager call had filled it.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from shapewise.backends.array_api import ArrayApiBackend, is_array_api_array
+from shapewise.backends.jax import JaxBackend
+from shapewise.backends.numpy import NumpyBackend
+from shapewise.backends.protocol import Backend, Wrapper
+from shapewise.backends.torch import TorchBackend
+
+__all__ = ["Backend", "Wrapper", "backend_of", "find_backend", "unwrap"]
+
+_NUMPY = NumpyBackend()
+_TORCH = TorchBackend()
+_JAX = JaxBackend()
+_ARRAY_API = ArrayApiBackend()
+
+
+def find_backend(x: object) -> Backend | None:
+    """The backend that serves x, or None if x is no library's array."""
+    if isinstance(x, np.ndarray):
+        return _NUMPY
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(x, torch.Tensor):
+        return _TORCH
+    if isinstance(x, np.generic):
+        return _NUMPY
+    jax = sys.modules.get("jax")
+    if jax is not None and isinstance(x, jax.Array):
+        return _JAX
+    return _ARRAY_API if is_array_api_array(x) else None
+
+
+def backend_of(x: object) -> Backend:
+    """The backend that serves x; a TypeError if there is none."""
+    backend = find_backend(x)
+    if backend is None:
+        raise TypeError(
+            f"expected a NumPy, torch, JAX or array-API array, got {type(x).__name__}\n"
+            "  sw.tensor makes one from nested lists, a buffer or a DLPack producer"
+        )
+    return backend
+
+
+def unwrap(x: object) -> Any:
+    """The array inside a wrapper; anything else as it is."""
+    return x.array if isinstance(x, Wrapper) else x

@@ -1,0 +1,163 @@
+"""NumPy arrays, their subclasses and NumPy scalars."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shapewise import kernel
+from shapewise.backends.base import (
+    KERNEL_MIN_BYTES,
+    BaseBackend,
+    needs_copy_to_export,
+    overlapping_out,
+)
+from shapewise.backends.overlap import overlap_through_file, overlaps_itself
+from shapewise.backends.transfer import transfer
+from shapewise.core.shape import Shape, shape_of
+from shapewise.errors import ShapeError
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
+
+_MASK_WOULD_BE_LOST = (
+    "a masked array would lose its mask\n"
+    "  say what the masked items become with .filled(value), or take .data"
+)
+
+
+class NumpyBackend(BaseBackend):
+    name = "NumPy"
+
+    def shape(self, x: Any) -> Shape:
+        return shape_of(x.shape)
+
+    def strides(self, x: Any) -> tuple[int, ...]:
+        return tuple(x.strides)
+
+    def item_size(self, x: Any) -> int:
+        return int(x.itemsize)
+
+    def dtype_name(self, x: Any) -> str:
+        return str(x.dtype)
+
+    def is_contiguous(self, x: Any, order: str = "C") -> bool:
+        if _is_masked(x) and not np.ma.getmask(x).flags[order]:  # type: ignore[index, unused-ignore]
+            return False
+        return bool(x.flags[order])
+
+    def reshape(self, x: Any, shape: Sequence[int], copy: bool | None) -> Any | None:
+        x = _at_rank(x, len(shape))
+        if x.size == 0:
+            try:
+                view = x.reshape(shape)
+            except ValueError as error:
+                raise ShapeError(
+                    f"NumPy cannot hold the shape {list(shape)}: its other sizes overflow 64 bits"
+                ) from error
+            return view.copy() if copy else view
+        if not copy:
+            try:
+                return x.reshape(shape, copy=False)
+            except ValueError:
+                if copy is False:
+                    return None
+        return _copy(x, shape)
+
+    def copy(self, x: Any) -> Any:
+        return _copy(x, x.shape)
+
+    def check_out(self, out: Any, x: Any) -> None:
+        if not out.flags.writeable:
+            raise ValueError("out is read-only\n  pass a writable array, or leave out unset")
+        if overlaps_itself(out.shape, out.strides, out.itemsize):
+            raise overlapping_out()
+        if _is_masked(x) and not _is_masked(out):
+            raise TypeError(f"out has no mask, so {_MASK_WOULD_BE_LOST}")
+
+    def copy_into(self, out: Any, x: Any) -> None:
+        if _holds_plain_bytes(out) and _holds_plain_bytes(x):
+            transfer(np.asarray(out), np.asarray(x))
+            return
+        overlap = np.may_share_memory(out, x) or overlap_through_file(out, x)
+        out[...] = self.reshape(x, out.shape, True if overlap else None)
+
+    def permute(self, x: Any, axes: Sequence[int]) -> Any:
+        return x.transpose(axes)
+
+    def expand(self, x: Any, shape: Sequence[int]) -> Any:
+        if _is_masked(x):
+            # np.broadcast_to leaves the mask behind, even with subok.
+            data = np.broadcast_to(x.data, shape, subok=True)
+            mask = np.broadcast_to(np.ma.getmaskarray(x), shape)
+            return np.ma.MaskedArray(data, mask, fill_value=x.fill_value, hard_mask=x.hardmask)
+        return np.broadcast_to(_at_rank(x, len(shape)), shape, subok=True)
+
+    def index(self, x: Any, key: Any) -> Any:
+        if isinstance(key, str):
+            return x[key]
+        if isinstance(x, np.matrix):
+            item = super().index(np.asarray(x), key)
+            return item.view(type(x)) if item.ndim == 2 else item
+        return super().index(x, key)
+
+    def astype(self, x: Any, dtype: Any) -> Any:
+        return x.astype(dtype)
+
+    def to_numpy(self, x: Any, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        if _is_masked(x):
+            raise TypeError(f"as a plain ndarray, {_MASK_WOULD_BE_LOST}")
+        return np.array(x, dtype=dtype, copy=copy)
+
+    def to_dlpack(self, x: Any, *, copy: bool | None = None, **options: Any) -> Any:
+        if _is_masked(x):
+            raise BufferError(f"through DLPack, {_MASK_WOULD_BE_LOST}")
+        array = np.asarray(x)
+        hazard = _export_hazard(array)
+        if hazard is None:
+            return array.__dlpack__(copy=copy, **options)
+        if copy is False:
+            raise needs_copy_to_export(hazard)
+        fresh = _copy(array, array.shape)
+        if not fresh.dtype.isnative:
+            fresh = fresh.byteswap(inplace=True).view(fresh.dtype.newbyteorder())
+        return fresh.__dlpack__(**options)
+
+
+def _is_masked(x: Any) -> bool:
+    # Naming np.ma imports it, which plain arrays should not pay for.
+    return type(x) is not np.ndarray and isinstance(x, np.ma.MaskedArray)
+
+
+def _holds_plain_bytes(x: Any) -> bool:
+    """Whether x is nothing but its bytes: no references in its items, no state in a subclass."""
+    return type(x) in (np.ndarray, np.memmap) and not x.dtype.hasobject
+
+
+def _at_rank(x: Any, rank: int) -> Any:
+    """x in a type that can take the rank: a matrix would stay 2-D, and a scalar has no memory."""
+    if isinstance(x, np.generic) or (isinstance(x, np.matrix) and rank != 2):
+        return np.asarray(x)
+    return x
+
+
+def _copy(x: Any, shape: Sequence[int]) -> Any:
+    if x.nbytes < KERNEL_MIN_BYTES or not _holds_plain_bytes(x):
+        return x.copy(order="C").reshape(shape)
+    fresh = np.empty_like(x, order="C", shape=shape)
+    kernel.copy_array(fresh.reshape(x.shape), x)
+    return fresh
+
+
+def _export_hazard(array: npt.NDArray[Any]) -> str | None:
+    if not array.flags.writeable:
+        return "the array is read-only, and torch would write to it regardless"
+    if any(stride < 0 for stride in array.strides):
+        return "a stride is negative, which aborts the process in torch"
+    if not array.dtype.isnative:
+        return "the bytes are not in this machine's order"
+    if not array.flags.aligned or any(step % (array.itemsize or 1) for step in array.strides):
+        return "the items are not aligned to their size"
+    return None

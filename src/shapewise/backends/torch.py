@@ -1,0 +1,234 @@
+"""torch tensors: eager or traced, on any device, of any layout or subclass."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shapewise.backends.base import (
+    KERNEL_MIN_BYTES,
+    BaseBackend,
+    needs_copy_to_export,
+    overlapping_out,
+)
+from shapewise.backends.overlap import overlaps_itself
+from shapewise.backends.torch_memory import check_storage, is_traced, raise_if_out_of_memory
+from shapewise.core.shape import Shape, shape_of
+from shapewise.core.views import view_strides
+from shapewise.errors import DTypeError, ShapeError
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
+
+
+class TorchBackend(BaseBackend):
+    name = "torch"
+
+    def shape(self, x: Any) -> Shape:
+        if x.is_nested and x.layout is sys.modules["torch"].strided:
+            raise ShapeError(
+                "a nested tensor has no single shape\n"
+                "  take its parts with unbind(), or build it with layout=torch.jagged"
+            )
+        return shape_of(tuple(x.shape))
+
+    def strides(self, x: Any) -> tuple[int, ...] | None:
+        return tuple(x.stride()) if _is_strided(x) else None
+
+    def stride_of_item(self, x: Any) -> int:
+        return 1
+
+    def item_size(self, x: Any) -> int:
+        return int(x.dtype.itemsize)
+
+    def is_contiguous(self, x: Any, order: str = "C") -> bool:
+        if not _is_strided(x):
+            return True
+        if order == "F":
+            x = self.permute(x, range(x.ndim)[::-1])
+        return bool(x.is_contiguous())
+
+    def reshape(self, x: Any, shape: Sequence[int], copy: bool | None) -> Any | None:
+        shape = tuple(shape)
+        if copy is False:
+            return _view(x, shape)
+        check_storage(x)
+        try:
+            if _suits_kernel(x):
+                if copy or view_strides(tuple(x.shape), x.stride(), shape) is None:
+                    return _kernel().copy(x, shape)
+            elif copy:
+                x = _clone(x)
+            return x.reshape(shape)
+        except RuntimeError as error:
+            raise_if_out_of_memory(error)
+            raise
+
+    def contiguous(self, x: Any) -> Any:
+        if not _is_strided(x):
+            return x
+        # A recorded graph must keep the operation: its next input may have other strides.
+        return x.contiguous() if is_traced() else super().contiguous(x)
+
+    def copy(self, x: Any) -> Any:
+        check_storage(x)
+        try:
+            return _kernel().copy(x, x.shape) if _suits_kernel(x) else _clone(x)
+        except RuntimeError as error:
+            raise_if_out_of_memory(error)
+            raise
+
+    def check_out(self, out: Any, x: Any) -> None:
+        torch = sys.modules["torch"]
+        if out.device != x.device:
+            raise ValueError(
+                f"out is on {out.device}, and the tensor on {x.device}\n"
+                "  move one of them with .to(device)"
+            )
+        if torch.is_grad_enabled() and (x.requires_grad or out.requires_grad):
+            raise ValueError(
+                f"out cannot be used when {'the tensor' if x.requires_grad else 'it'} needs "
+                "gradients, since filling it is not recorded\n"
+                "  leave out unset, or call under torch.no_grad()"
+            )
+        if is_traced():
+            return
+        if out.is_inference() and not torch.is_inference_mode_enabled():
+            raise ValueError(
+                "out is an inference tensor, which is read-only outside torch.inference_mode()\n"
+                "  pass a clone of it"
+            )
+        check_storage(x)
+        check_storage(out)
+        concrete = _is_strided(out) and all(type(n) is int for n in (*out.shape, *out.stride()))
+        if concrete and overlaps_itself(out.shape, out.stride(), 1):
+            raise overlapping_out()
+
+    def copy_into(self, out: Any, x: Any) -> None:
+        if _holds_plain_bytes(x) and _holds_plain_bytes(out) and x.numel() > 0:
+            _kernel().copy_into(out, x)
+        else:
+            # copy_ misses most kinds of overlap, and traced tensors have no address to compare.
+            out.copy_(self.reshape(x, out.shape, True if _may_overlap(out, x) else None))
+
+    def permute(self, x: Any, axes: Sequence[int]) -> Any:
+        return x.permute(tuple(axes))
+
+    def expand(self, x: Any, shape: Sequence[int]) -> Any:
+        return x.expand(tuple(shape))
+
+    def narrow(self, x: Any, axis: int, start: int, length: int) -> Any:
+        return x.narrow(axis, start, length)
+
+    def select(self, x: Any, axis: int, index: int) -> Any:
+        return x.select(axis, index)
+
+    def index(self, x: Any, key: Any) -> Any:
+        check_storage(x)
+        return x[key]
+
+    def assign(self, x: Any, key: Any, value: Any) -> None:
+        check_storage(x)
+        if isinstance(value, sys.modules["torch"].Tensor):
+            check_storage(value)
+        x[key] = value
+
+    def astype(self, x: Any, dtype: Any) -> Any:
+        torch = sys.modules["torch"]
+        if not isinstance(dtype, torch.dtype):
+            name = np.dtype(dtype).name
+            dtype = getattr(torch, name, None)
+            if not isinstance(dtype, torch.dtype):
+                raise DTypeError(f"torch has no dtype {name}")
+        check_storage(x)
+        return x.to(dtype)
+
+    def to_numpy(self, x: Any, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        check_storage(x)
+        if x.is_neg() or x.is_conj():
+            if copy is False:
+                raise ValueError(f"cannot convert to NumPy with copy=False: {_LAZY_SIGN}")
+            x, copy = x.resolve_conj().resolve_neg(), None
+        return np.array(_as_ndarray(x, self.dtype_name(x)), dtype=dtype, copy=copy)
+
+    def to_dlpack(self, x: Any, *, copy: bool | None = None, **options: Any) -> Any:
+        check_storage(x)
+        if x.is_neg() or x.is_conj():
+            if copy is False:
+                raise needs_copy_to_export(_LAZY_SIGN)
+            x, copy = x.resolve_conj().resolve_neg(), None
+        capsule = x.__dlpack__(copy=copy, **options)
+        if x.is_cpu and not copy:
+            _pin_storage(x)
+        return capsule
+
+
+_LAZY_SIGN = "torch keeps this tensor's negation or conjugation in a flag, and not in its bytes"
+
+
+def _is_strided(x: Any) -> bool:
+    return x.layout in (sys.modules["torch"].strided, sys.modules["torch"].jagged)
+
+
+def _kernel() -> Any:
+    from shapewise.backends import torch_kernel
+
+    return torch_kernel
+
+
+def _holds_plain_bytes(x: Any) -> bool:
+    return not is_traced() and bool(_kernel().holds_plain_bytes(x))
+
+
+def _suits_kernel(x: Any) -> bool:
+    return _holds_plain_bytes(x) and bool(x.numel() * x.itemsize >= KERNEL_MIN_BYTES)
+
+
+def _clone(x: Any) -> Any:
+    if not _is_strided(x):
+        return x.clone()
+    return x.clone(memory_format=sys.modules["torch"].contiguous_format)
+
+
+def _view(x: Any, shape: tuple[int, ...]) -> Any | None:
+    try:
+        return x.view(shape)
+    except (RuntimeError, ValueError):  # the latter from fake tensors
+        if _is_strided(x) and view_strides(tuple(x.shape), x.stride(), shape) is None:
+            return None
+        raise
+
+
+def _may_overlap(a: Any, b: Any) -> bool:
+    torch = sys.modules["torch"]
+    if is_traced() or not all(type(x) is torch.Tensor and torch._C._has_storage(x) for x in (a, b)):
+        return True
+    try:
+        first, second = a.untyped_storage(), b.untyped_storage()
+        gap = second.data_ptr() - first.data_ptr()
+    except RuntimeError:  # a transform's wrapper hides its storage
+        return True
+    return bool(-second.nbytes() < gap < first.nbytes())
+
+
+def _as_ndarray(x: Any, dtype_name: str) -> Any:
+    """x.numpy(), which also serves the floats that NumPy knows only through ml_dtypes."""
+    if not dtype_name.startswith(("bfloat", "float8")) or x.requires_grad:
+        return x.numpy()
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise DTypeError(
+            f"NumPy has no {dtype_name}\n  install ml_dtypes, or convert to float32 first"
+        ) from None
+    bits = x.view(getattr(sys.modules["torch"], f"int{8 * x.itemsize}"))
+    return bits.numpy().view(getattr(ml_dtypes, dtype_name))
+
+
+def _pin_storage(x: Any) -> None:
+    """Make a later resize_ raise, as it does after x.numpy(), and not free exported memory."""
+    torch = sys.modules["torch"]
+    torch.empty(0, dtype=torch.uint8, device="cpu").set_(x.untyped_storage()).numpy()

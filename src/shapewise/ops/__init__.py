@@ -1,0 +1,6 @@
+"""The functions that take any array and give back the caller's type."""
+
+from shapewise.ops.reshaping import contiguous, reshape, view
+from shapewise.ops.sizing import numel, shape
+
+__all__ = ["contiguous", "numel", "reshape", "shape", "view"]

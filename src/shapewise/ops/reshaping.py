@@ -1,0 +1,158 @@
+"""reshape, view and contiguous: a view where one exists, and one copy otherwise."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar, cast, overload
+
+import numpy as np
+
+from shapewise.backends import Backend, Wrapper, backend_of, unwrap
+from shapewise.backends.shortcuts import contiguous_shortcut, reshape_shortcut
+from shapewise.core.shape import Shape
+from shapewise.core.sizes import SizesLike, format_sizes
+from shapewise.core.views import Order, fastest_first, view_error, view_strides
+from shapewise.errors import ViewError
+from shapewise.ops.output import checked_out
+
+ArrayT = TypeVar("ArrayT")
+OutT = TypeVar("OutT")
+
+
+@overload
+def reshape(
+    x: ArrayT, shape: SizesLike, *, copy: bool | None = None, order: Order = "C", out: None = None
+) -> ArrayT: ...
+@overload
+def reshape(
+    x: object, shape: SizesLike, *, copy: bool | None = None, order: Order = "C", out: OutT
+) -> OutT: ...
+def reshape(
+    x: Any, shape: SizesLike, *, copy: bool | None = None, order: Order = "C", out: Any = None
+) -> Any:
+    """x's elements in another shape, in which one size may be -1.
+
+    Args:
+        copy: None gives a view if one exists and a copy otherwise. True always copies. False
+            never does, and raises `ViewError` where it would have to.
+        order: The order in which elements are read and placed: "C" (last axis fastest) or "F"
+            (first axis fastest). A copy is laid out in that order.
+        out: An array of the result's shape, dtype, library and device, which is filled and
+            returned. It may be strided, memory-mapped, or overlap x.
+    """
+    if out is None and order == "C":
+        result = reshape_shortcut(x, shape, copy)
+        if result is not None:
+            return result
+    return _reshape(x, shape, copy, order, out)
+
+
+def view(x: ArrayT, shape: SizesLike) -> ArrayT:
+    """x's own memory in another shape, or a `ViewError` that says which axes cannot merge."""
+    result: ArrayT | None = reshape_shortcut(x, shape, False)
+    return result if result is not None else cast("ArrayT", _reshape(x, shape, False, "C", None))
+
+
+@overload
+def contiguous(x: ArrayT, *, order: Order = "C", out: None = None) -> ArrayT: ...
+@overload
+def contiguous(x: object, *, order: Order = "C", out: OutT) -> OutT: ...
+def contiguous(x: Any, *, order: Order = "C", out: Any = None) -> Any:
+    """x itself if its elements lie in this order with no gaps, and otherwise such a copy.
+
+    With `out`, x is always copied into it, whatever its layout, and `out` is returned.
+    """
+    if out is None and order == "C":
+        result = contiguous_shortcut(x)
+        if result is not None:
+            return result
+    array = unwrap(x)
+    backend = backend_of(array)
+    _check_order(order)
+    if out is not None:
+        backend.copy_into(checked_out(out, backend, array, backend.shape(array)), array)
+        return out
+    if order == "C":
+        result = backend.contiguous(array)
+    elif backend.is_contiguous(array, "F"):
+        result = array
+    else:
+        result = _reversed(backend, backend.copy(_reversed(backend, array)))
+    return x if result is array else _like(x, result)
+
+
+def _reshape(x: Any, request: SizesLike, copy: bool | None, order: Order, out: Any) -> Any:
+    array = unwrap(x)
+    backend = backend_of(array)
+    _check_order(order)
+    copy = _checked_copy(copy, out)
+    shape = backend.shape(array).reshape(request)
+    if out is not None:
+        _fill(backend, checked_out(out, backend, array, shape), array, order)
+        return out
+    result = _reshape_in_order(backend, array, shape, copy, order)
+    if result is None:
+        raise _refusal(backend, array, shape, order)
+    return _like(x, result)
+
+
+def _reshape_in_order(
+    backend: Backend, array: Any, shape: Shape, copy: bool | None, order: Order
+) -> Any | None:
+    if order == "C":
+        return backend.reshape(array, tuple(shape), copy)
+    result = backend.reshape(_reversed(backend, array), tuple(shape)[::-1], copy)
+    return None if result is None else _reversed(backend, result)
+
+
+def _fill(backend: Backend, out: Any, array: Any, order: Order) -> None:
+    if order == "F" and backend.strides(out) is None:
+        # Without strides there is no promise that a write to a permuted `out` reaches it.
+        array = _reshape_in_order(backend, array, backend.shape(out), None, order)
+    elif order == "F":
+        out, array = _reversed(backend, out), _reversed(backend, array)
+    backend.copy_into(out, array)
+
+
+def _reversed(backend: Backend, array: Any) -> Any:
+    """The view whose C order is the array's F order."""
+    return backend.permute(array, tuple(range(array.ndim))[::-1]) if array.ndim > 1 else array
+
+
+def _like(x: Any, array: Any) -> Any:
+    return x._reshaped(array) if isinstance(x, Wrapper) else array
+
+
+def _check_order(order: Order) -> None:
+    fastest_first(0, order)
+
+
+def _checked_copy(copy: object, out: object) -> bool | None:
+    if copy is None:
+        return None
+    if not isinstance(copy, (bool, np.bool_)):
+        raise TypeError(f"copy must be True, False or None, not {type(copy).__name__} {copy!r}")
+    if not copy and out is not None:
+        raise ValueError("filling out is a copy, which copy=False forbids\n  pass only one of them")
+    return bool(copy)
+
+
+def _refusal(backend: Backend, array: Any, shape: Shape, order: Order) -> ViewError:
+    source, strides = backend.shape(array), backend.strides(array)
+    dtype = backend.dtype_name(array)
+    if strides is None or view_strides(source, strides, shape, order) is not None:
+        return ViewError(
+            f"cannot view {dtype}{format_sizes(source)} as {format_sizes(shape)}\n"
+            f"  {type(array).__name__} has no such view of this array's memory\n"
+            "  use reshape, which copies"
+        )
+    unit = backend.stride_of_item(array)
+    whole_items = unit > 0 and all(stride % unit == 0 for stride in strides)
+    return view_error(
+        source,
+        [stride // unit for stride in strides] if whole_items else strides,
+        shape,
+        order=order,
+        dtype=dtype,
+        item_size=backend.item_size(array),
+        strides_in_bytes=not whole_items,
+    )

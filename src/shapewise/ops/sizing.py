@@ -1,0 +1,15 @@
+"""Reading an array's sizes, in one way for every library."""
+
+from shapewise.backends import backend_of, unwrap
+from shapewise.core.shape import Shape
+
+
+def shape(x: object) -> Shape:
+    """The sizes of x's axes. Under tracing they stay symbolic."""
+    array = unwrap(x)
+    return backend_of(array).shape(array)
+
+
+def numel(x: object) -> int:
+    """The number of elements in x: 1 at rank 0, and 0 if any size is 0."""
+    return shape(x).numel()
