@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn, Self, SupportsIndex, overload
 
 from shapewise.core.axes import resolve_axes, resolve_axis, resolve_index, resolve_permutation
@@ -61,10 +61,11 @@ class Shape(tuple[int, ...]):
     def __getitem__(self, key: slice, /) -> Shape: ...
     def __getitem__(self, key: SupportsIndex | slice, /) -> int | Shape:
         sizes = tuple(self)
-        if isinstance(key, slice):
-            return Shape(sizes[key])
         if type(key) is int and -len(sizes) <= key < len(sizes):
             return sizes[key]
+        if isinstance(key, slice):
+            # Only beside a 0 can a part hold more elements than the whole.
+            return Shape(sizes[key]) if known_equal(self._count, 0) else shape_of(sizes[key])
         return sizes[resolve_axis(key, len(sizes))]
 
     def __add__(self, other: tuple[SupportsIndex, ...], /) -> Shape:  # type: ignore[override]
@@ -78,6 +79,18 @@ class Shape(tuple[int, ...]):
 
     def __rmul__(self, times: SupportsIndex, /) -> Shape:
         return Shape(tuple(self) * times)
+
+    @classmethod
+    def __torch_function__(
+        cls,
+        function: Callable[..., Any],
+        types: object,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        # Dynamo cannot put a tuple subclass into a graph, as in `torch.zeros(shape)`.
+        keywords = {name: _as_tuple(value) for name, value in (kwargs or {}).items()}
+        return function(*[_as_tuple(value) for value in args], **keywords)
 
     @property
     def ndim(self) -> int:
@@ -232,9 +245,19 @@ class Shape(tuple[int, ...]):
 
 def shape_of(sizes: Iterable[int]) -> Shape:
     """A Shape from sizes that are already valid, such as an array's own. Nothing is checked."""
-    shape = tuple.__new__(Shape, sizes)
-    object.__setattr__(shape, "_count", math.prod(shape))
+    values = tuple(sizes)
+    shape = tuple.__new__(Shape, values)
+    object.__setattr__(shape, "_count", math.prod(values))
     return shape
+
+
+def _as_tuple(argument: Any) -> Any:
+    """The argument with every Shape in it made a plain tuple."""
+    if isinstance(argument, Shape):
+        return tuple(argument)
+    if type(argument) in (list, tuple):
+        return type(argument)([_as_tuple(item) for item in argument])
+    return argument
 
 
 def _checked_count(sizes: tuple[int, ...]) -> int:

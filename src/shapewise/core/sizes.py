@@ -25,9 +25,7 @@ SizesLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 
 def under_dynamo() -> bool:
     """Whether `torch.compile` or strict `torch.export` is tracing this call."""
-    if sys.modules.get("torch._dynamo") is None:
-        return False
-    return bool(sys.modules["torch"].compiler.is_dynamo_compiling())
+    return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
 
 
 def are_plain(sizes: Iterable[object]) -> bool:
@@ -50,8 +48,8 @@ def _is_torch_symbol(size: object) -> bool:
 
 
 def _is_jax_symbol(size: object) -> bool:
-    export = sys.modules.get("jax.export")
-    return export is not None and not isinstance(size, int) and export.is_symbolic_dim(size)
+    export = None if type(size) is int else sys.modules.get("jax.export")
+    return export is not None and export.is_symbolic_dim(size)
 
 
 def read_size(value: Any, what: str = "a size") -> int:
@@ -118,6 +116,8 @@ def known_equal(left: int, right: int) -> bool:
 
 
 def known_less(left: int, right: int) -> bool:
+    if type(left) is int and type(right) is int and not under_dynamo():
+        return left < right
     if _is_jax_symbol(left) or _is_jax_symbol(right):
         try:
             return left < right
@@ -127,6 +127,8 @@ def known_less(left: int, right: int) -> bool:
 
 
 def known_unequal(left: int, right: int) -> bool:
+    if type(left) is int and type(right) is int and not under_dynamo():
+        return left != right
     if _is_jax_symbol(left) or _is_jax_symbol(right):
         # JAX's `!=` only says that it could not prove equality.
         return known_less(left, right) or known_less(right, left)
@@ -142,7 +144,7 @@ def _decide(condition: Any) -> bool:
 
 
 def _example(size: int) -> int:
-    return operator.index(size) if is_traced(size) else size
+    return operator.index(size) if type(size) is not int and is_traced(size) else size
 
 
 def decide_equal(size: int, value: int) -> bool:
