@@ -93,6 +93,18 @@ def test_torch_operations_take_a_shape_in_compiled_code(compile_once):
         torch.testing.assert_close(compiled(x), function(x))
 
 
+def test_compiled_code_finds_a_size_in_a_shape(compile_once):
+    compiled = compile_once(lambda x: (x + 1, 3 in Shape(x.shape), 9 in Shape(x.shape)))
+    assert compiled(torch.zeros(5, 3))[1:] == (True, False)
+
+
+def test_compiled_code_takes_numpy_integers(compile_once):
+    columns = np.int64(2)
+    compiled = compile_once(lambda x: x.reshape(Shape(x.shape).reshape(-1, columns)))
+    for rows in (5, 7):
+        assert compiled(torch.zeros(rows, 4)).shape == (rows * 2, 2)
+
+
 def test_negative_arguments_that_compile_made_symbolic():
     def function(x, size, index, axis):
         shape = Shape(x.shape)

@@ -68,6 +68,10 @@ class Shape(tuple[int, ...]):
             return Shape(sizes[key]) if known_equal(self._count, 0) else shape_of(sizes[key])
         return sizes[resolve_axis(key, len(sizes))]
 
+    def __contains__(self, size: object, /) -> bool:
+        # Dynamo misses symbolic sizes in the inherited method, and answers False.
+        return any(own == size for own in self)
+
     def __add__(self, other: tuple[SupportsIndex, ...], /) -> Shape:  # type: ignore[override]
         return _join(self, other) if isinstance(other, tuple) else NotImplemented
 

@@ -56,6 +56,9 @@ def read_size(value: Any, what: str = "a size") -> int:
     """One integer of any sign. A symbolic one is returned as it is; bool and float are refused."""
     if type(value) is int or _is_torch_symbol(value):
         return value  # type: ignore[no-any-return]
+    if under_dynamo() and isinstance(value, sys.modules["numpy"].ndarray):
+        # Dynamo makes arrays of NumPy's scalars, and cannot read an array's dtype.
+        value = sys.modules["torch"].as_tensor(value)
     dtype = str(getattr(value, "dtype", ""))
     # torch would index a bool tensor, or one of any rank that has a single element.
     if not (isinstance(value, bool) or "bool" in dtype or getattr(value, "ndim", 0) != 0):
