@@ -107,8 +107,24 @@ class ArrayApiBackend(BaseBackend):
         return self.namespace(x).broadcast_to(x, tuple(shape))
 
     def index(self, x: Any, key: Any) -> Any:
-        # A mask or an index array must stand alone in the standard.
-        return x[key] if hasattr(key, "shape") and key.ndim else super().index(x, key)
+        return x[self._key(x, key)]
+
+    def assign(self, x: Any, key: Any, value: Any) -> None:
+        x[self._key(x, key)] = value
+
+    def _key(self, x: Any, key: Any) -> Any:
+        """The key as the standard wants it: no lists, every axis indexed, and a mask alone."""
+        given = key if isinstance(key, tuple) else (key,)
+        parts = [
+            self._index_array(x, p) if isinstance(p, (list, tuple, range)) else p for p in given
+        ]
+        if any(part is Ellipsis or getattr(part, "ndim", 0) for part in parts):
+            return parts[0] if len(parts) == 1 else tuple(parts)
+        return (*parts, ...)
+
+    def _index_array(self, x: Any, positions: Sequence[Any]) -> Any:
+        xp = self.namespace(x)
+        return xp.asarray(list(positions)) if len(positions) else xp.arange(0)
 
     def astype(self, x: Any, dtype: Any) -> Any:
         xp = self.namespace(x)

@@ -5,12 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 from shapewise.backends.protocol import Backend
+from shapewise.core.sizes import SizesLike
 
 # Below this many bytes, a library's own loop finishes before the kernel's plan pays off.
 KERNEL_MIN_BYTES = 16 * 1024
 
 
 class BaseBackend(Backend):
+    def numel(self, x: Any) -> int:
+        return self.shape(x).numel()
+
+    def resolve(self, x: Any, request: SizesLike) -> tuple[int, ...]:
+        return tuple(self.shape(x).reshape(request))
+
     def stride_of_item(self, x: Any) -> int:
         return self.item_size(x)
 
@@ -36,6 +43,12 @@ class BaseBackend(Backend):
 
     def assign(self, x: Any, key: Any, value: Any) -> None:
         x[key] = value
+
+    def check_readable(self, x: Any) -> None:
+        return None
+
+    def to_list(self, x: Any) -> Any:
+        return (x if hasattr(x, "tolist") else self.to_numpy(x)).tolist()
 
 
 def needs_copy_to_export(reason: str) -> BufferError:

@@ -30,8 +30,5 @@ class JaxBackend(ArrayApiBackend):
             "out cannot be filled: JAX arrays are immutable\n  leave out unset, and use the result"
         )
 
-    def index(self, x: Any, key: Any) -> Any:
-        return x[key]
-
     def to_dlpack(self, x: Any, *, copy: bool | None = None, **options: Any) -> Any:
         return x.__dlpack__(copy=copy, **options)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     import numpy.typing as npt
 
     from shapewise.core.shape import Shape
+    from shapewise.core.sizes import SizesLike
 
 
 class Backend(Protocol):
@@ -21,6 +22,11 @@ class Backend(Protocol):
     name: str
 
     def shape(self, x: Any) -> Shape: ...
+
+    def numel(self, x: Any) -> int: ...
+
+    def resolve(self, x: Any, request: SizesLike) -> tuple[int, ...]:
+        """The sizes that a request for a reshape of x stands for."""
 
     def strides(self, x: Any) -> tuple[int, ...] | None:
         """Strides in the library's own unit (bytes in NumPy, items in torch), if it has any."""
@@ -67,6 +73,12 @@ class Backend(Protocol):
 
     def astype(self, x: Any, dtype: Any) -> Any:
         """x in the library's own dtype, or in the one that matches a NumPy dtype."""
+
+    def check_readable(self, x: Any) -> None:
+        """Raise a ValueError if reading x's items would crash the process."""
+
+    def to_list(self, x: Any) -> Any:
+        """Nested Python lists; at rank 0, the item itself."""
 
     def to_numpy(self, x: Any, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
         """A plain ndarray, with the arguments and errors of `__array__`."""

@@ -15,8 +15,9 @@ from shapewise.backends.base import (
     overlapping_out,
 )
 from shapewise.backends.overlap import overlaps_itself
-from shapewise.backends.torch_memory import check_storage, is_traced, raise_if_out_of_memory
+from shapewise.backends.torch_memory import check_storage, is_traced, raise_as_ours
 from shapewise.core.shape import Shape, shape_of
+from shapewise.core.sizes import MAX_RANK, SizesLike, read_sizes, under_dynamo
 from shapewise.core.views import view_strides
 from shapewise.errors import DTypeError, ShapeError
 
@@ -34,6 +35,13 @@ class TorchBackend(BaseBackend):
                 "  take its parts with unbind(), or build it with layout=torch.jagged"
             )
         return shape_of(tuple(x.shape))
+
+    def numel(self, x: Any) -> int:
+        return x.numel()  # type: ignore[no-any-return]
+
+    def resolve(self, x: Any, request: SizesLike) -> tuple[int, ...]:
+        # On a ragged axis a -1 stands for no single size, and only torch can read it.
+        return read_sizes((request,)) if x.is_nested else super().resolve(x, request)
 
     def strides(self, x: Any) -> tuple[int, ...] | None:
         return tuple(x.stride()) if _is_strided(x) else None
@@ -58,13 +66,13 @@ class TorchBackend(BaseBackend):
         check_storage(x)
         try:
             if _suits_kernel(x):
-                if copy or view_strides(tuple(x.shape), x.stride(), shape) is None:
+                if copy or _lacks_view(x, shape):
                     return _kernel().copy(x, shape)
             elif copy:
                 x = _clone(x)
             return x.reshape(shape)
         except RuntimeError as error:
-            raise_if_out_of_memory(error)
+            raise_as_ours(error)
             raise
 
     def contiguous(self, x: Any) -> Any:
@@ -78,7 +86,7 @@ class TorchBackend(BaseBackend):
         try:
             return _kernel().copy(x, x.shape) if _suits_kernel(x) else _clone(x)
         except RuntimeError as error:
-            raise_if_out_of_memory(error)
+            raise_as_ours(error)
             raise
 
     def check_out(self, out: Any, x: Any) -> None:
@@ -146,6 +154,13 @@ class TorchBackend(BaseBackend):
         check_storage(x)
         return x.to(dtype)
 
+    def check_readable(self, x: Any) -> None:
+        check_storage(x)
+
+    def to_list(self, x: Any) -> Any:
+        check_storage(x)
+        return x.tolist() if x.ndim else x.item()
+
     def to_numpy(self, x: Any, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
         check_storage(x)
         if x.is_neg() or x.is_conj():
@@ -184,7 +199,9 @@ def _holds_plain_bytes(x: Any) -> bool:
 
 
 def _suits_kernel(x: Any) -> bool:
-    return _holds_plain_bytes(x) and bool(x.numel() * x.itemsize >= KERNEL_MIN_BYTES)
+    if not _holds_plain_bytes(x):
+        return False
+    return bool(x.numel() * x.itemsize >= KERNEL_MIN_BYTES and x.ndim <= MAX_RANK)
 
 
 def _clone(x: Any) -> Any:
@@ -194,12 +211,22 @@ def _clone(x: Any) -> Any:
 
 
 def _view(x: Any, shape: tuple[int, ...]) -> Any | None:
+    # Dynamo lets no handler see torch's refusal, so ask first where that adds no guard.
+    if under_dynamo() and not x.is_nested:
+        is_static = sys.modules["torch"].fx.experimental.symbolic_shapes.has_static_value
+        if all(map(is_static, (*x.shape, *x.stride(), *shape))) and _lacks_view(x, shape):
+            return None
     try:
         return x.view(shape)
-    except (RuntimeError, ValueError):  # the latter from fake tensors
-        if _is_strided(x) and view_strides(tuple(x.shape), x.stride(), shape) is None:
+    except (RuntimeError, ValueError) as error:  # the latter from fake tensors
+        if _is_strided(x) and not x.is_nested and _lacks_view(x, shape):
             return None
+        raise_as_ours(error)
         raise
+
+
+def _lacks_view(x: Any, shape: tuple[int, ...]) -> bool:
+    return view_strides(tuple(x.shape), x.stride(), shape) is None
 
 
 def _may_overlap(a: Any, b: Any) -> bool:
