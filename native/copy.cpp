@@ -1,0 +1,159 @@
+#include "copy.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <new>
+
+#include "pool.h"
+
+namespace shapewise {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr Index kBytesPerThread = 128 << 10;
+// A block's pages, on both sides, are finished before the next block's are touched. That keeps a
+// copy between files larger than memory from reading any page many times.
+constexpr Index kBlockBytes = 256 << 20;
+
+// This thread's staging buffer, aligned to a cache line; null if there is no memory for it.
+Byte* staging_buffer(Index bytes) {
+    thread_local std::unique_ptr<Byte[]> buffer;
+    thread_local Index capacity = -1;
+    if (bytes > capacity) {
+        buffer.reset();
+        buffer.reset(new (std::nothrow) Byte[bytes + kLine]);
+        capacity = buffer ? bytes : -1;
+    }
+    return buffer.get() + -reinterpret_cast<std::uintptr_t>(buffer.get()) % kLine;
+}
+
+bool extents_overlap(const Byte* dst, const Byte* src, const Axes& axes) {
+    const Extent written = extent(axes, &Axis::dst), read = extent(axes, &Axis::src);
+    const Index apart =
+        reinterpret_cast<std::uintptr_t>(dst) - reinterpret_cast<std::uintptr_t>(src);
+    return apart + written.begin < read.end && read.begin < apart + written.end;
+}
+
+}  // namespace
+
+// Each thread has its own range of tiles, and helps with the others' when that is done.
+class Copy::BlockRun {
+  public:
+    BlockRun(const Block& block, const CopyOptions& options)
+        : block_(block),
+          isa_(*options.isa),
+          tuning_(options.tuning.value_or(tuning_for(volume(block.axes), isa_))),
+          plan_(block.axes, isa_, tuning_),
+          shares_(std::clamp<Index>(
+              options.tuning ? plan_.tile_count() : volume(block.axes) / kBytesPerThread, 1,
+              options.threads)) {
+        const Index count = shares_.size();
+        for (Index i = 0; i < count; ++i) {
+            shares_[i].next = plan_.tile_count() * i / count;
+            shares_[i].end = plan_.tile_count() * (i + 1) / count;
+        }
+    }
+
+    bool advance(Clock::time_point deadline) {
+        if (!staging_buffer(plan_.staging_bytes())) throw std::bad_alloc();
+        share_work(int(shares_.size()), [&](int seat) { work(seat, deadline); });
+        return std::all_of(shares_.begin(), shares_.end(),
+                           [](const Share& share) { return share.next >= share.end; });
+    }
+
+  private:
+    struct alignas(2 * kLine) Share {
+        std::atomic<Index> next;
+        Index end;
+    };
+
+    std::optional<Tile> claim(std::size_t seat) {
+        for (std::size_t i = 0; i < shares_.size(); ++i) {
+            Share& share = shares_[(seat + i) % shares_.size()];
+            if (share.next.load(std::memory_order_relaxed) >= share.end) continue;
+            const Index number = share.next.fetch_add(1, std::memory_order_relaxed);
+            if (number < share.end) return plan_.tile(number);
+        }
+        return std::nullopt;
+    }
+
+    void work(int seat, Clock::time_point deadline) {
+        Byte* const staging = staging_buffer(plan_.staging_bytes());
+        if (!staging) return;
+        std::optional<Tile> tile = claim(seat), next;
+        for (Index done = 1; tile; tile = next, ++done) {
+            const bool out_of_time = done % 4 == 0 && Clock::now() >= deadline;
+            next = out_of_time ? std::nullopt : claim(seat);
+
+            const TileShape& shape = *tile->shape;
+            const Program program = shape.recipe.program();
+            isa_.copy_tile({&program, block_.src + tile->at.src, block_.dst + tile->at.dst,
+                            shape.pitch ? staging : nullptr, shape.pitch, shape.dst_runs.runs(),
+                            tuning_.stream, next ? block_.src + next->at.src : nullptr,
+                            next ? next->shape->src_runs.runs() : Runs{}});
+        }
+        if (tuning_.stream) isa_.finish_streaming();
+    }
+
+    const Block& block_;
+    const InstructionSet& isa_;
+    const Tuning tuning_;
+    const Plan plan_;
+    std::vector<Share> shares_;
+};
+
+Copy::Copy(Byte* dst, const Byte* src, Axes axes, const CopyOptions& options) : options_(options) {
+    const auto is_empty = [](const Axis& axis) { return axis.size == 0; };
+    const auto stays = [](const Axis& axis) { return axis.size == 1 || axis.src == axis.dst; };
+    if (std::any_of(axes.begin(), axes.end(), is_empty)) return;
+    if (dst == src && std::all_of(axes.begin(), axes.end(), stays)) return;
+
+    Region region = simplified({{0, 0}, std::move(axes)});
+    if (!extents_overlap(dst + region.origin.dst, src + region.origin.src, region.axes)) {
+        add_blocks(dst, src, std::move(region));
+        return;
+    }
+    Region save = region, restore = region;
+    save.origin.dst = restore.origin.src = 0;
+    Index bytes = 1;
+    for (std::size_t i = 0; i < region.axes.size(); bytes *= region.axes[i++].size) {
+        save.axes[i].dst = restore.axes[i].src = bytes;
+    }
+    spare_.reset(new Byte[bytes]);
+    advise_huge_pages(spare_.get(), bytes);
+    add_blocks(spare_.get(), src, simplified(std::move(save)));
+    add_blocks(dst, spare_.get(), simplified(std::move(restore)));
+}
+
+Copy::~Copy() = default;
+
+void Copy::add_blocks(Byte* dst, const Byte* src, Region region) {
+    for (Region& part : split_into_blocks(std::move(region), kBlockBytes)) {
+        blocks_.push_back({dst + part.origin.dst, src + part.origin.src, std::move(part.axes)});
+    }
+}
+
+bool Copy::advance(std::chrono::milliseconds slice) {
+    const Clock::time_point deadline = Clock::now() + slice;
+    for (; finished_ < blocks_.size(); ++finished_) {
+        if (!running_) running_ = std::make_unique<BlockRun>(blocks_[finished_], options_);
+        if (!running_->advance(deadline)) return false;
+        running_.reset();
+    }
+    return true;
+}
+
+void advise_huge_pages([[maybe_unused]] void* address, [[maybe_unused]] Index bytes) {
+#if defined(MADV_HUGEPAGE)
+    if (bytes < 4 << 20) return;
+    const Index skipped = -reinterpret_cast<std::uintptr_t>(address) % sysconf(_SC_PAGESIZE);
+    // Only advice: without it the copy is slower, and still right.
+    madvise(static_cast<Byte*>(address) + skipped, bytes - skipped, MADV_HUGEPAGE);
+#endif
+}
+
+}  // namespace shapewise

@@ -1,0 +1,14 @@
+def copy_array(destination: object, source: object, threads: int, isa: int, /) -> None: ...
+def copy_strided(
+    shape: tuple[int, ...],
+    item_size: int,
+    destination: int,
+    destination_strides: tuple[int, ...],
+    source: int,
+    source_strides: tuple[int, ...],
+    threads: int,
+    isa: int,
+    /,
+) -> None: ...
+def advise_huge_pages(address: int, size: int, /) -> None: ...
+def instruction_sets() -> tuple[str, ...]: ...

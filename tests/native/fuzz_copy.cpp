@@ -1,0 +1,138 @@
+// Runs every kernel build on random layouts, against a byte-by-byte copy. Meant for the sanitizers:
+// each array gets an allocation of exactly its extent, so one stray byte is caught.
+//
+// Usage: fuzz_copy [cases] [seed] [calling threads]
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <numeric>
+#include <random>
+#include <thread>
+
+#include "copy.h"
+#include "isa.h"
+
+namespace shapewise {
+
+extern const InstructionSet four_lanes;
+
+namespace {
+
+class Fuzzer {
+  public:
+    explicit Fuzzer(unsigned seed) : random_(seed) {}
+
+    bool copies_rightly(const InstructionSet& isa) {
+        Axes axes = random_shape();
+        lay_out(axes, &Axis::src);
+        lay_out(axes, &Axis::dst);
+        const Extent read = extent(axes, &Axis::src), written = extent(axes, &Axis::dst);
+        const Index read_bytes = read.end - read.begin;
+        const Index written_bytes = written.end - written.begin;
+
+        const bool overlap = one_in(10);
+        const Index shift = between(0, overlap ? read_bytes : kLine);
+        std::vector<Byte> target = noise(std::max(shift + written_bytes, overlap ? read_bytes : 0));
+        const std::vector<Byte> source = overlap ? target : noise(read_bytes);
+        std::vector<Byte> expected = target;
+        const Offsets origin{-read.begin, shift - written.begin};
+        copy_slowly(expected.data() + origin.dst, source.data() + origin.src, axes, axes.size());
+
+        CopyOptions options{&isa, int(between(1, 4)), {}};
+        // Small tiles take small arrays through the paths that large arrays take.
+        if (!one_in(4)) options.tuning = {between(64, 40000), !one_in(3), one_in(2), one_in(2)};
+        Copy copy(target.data() + origin.dst, (overlap ? target : source).data() + origin.src, axes,
+                  options);
+        while (!copy.advance(std::chrono::milliseconds(between(0, 1)))) continue;
+
+        if (target == expected) return true;
+        std::printf("wrong copy with %s; size, source stride, destination stride:\n", isa.name);
+        for (const Axis& axis : axes) {
+            std::printf("  %ld %ld %ld\n", long(axis.size), long(axis.src), long(axis.dst));
+        }
+        return false;
+    }
+
+  private:
+    Index between(Index low, Index high) { return low + random_() % (high - low + 1); }
+    bool one_in(Index n) { return between(1, n) == 1; }
+
+    std::vector<Byte> noise(Index bytes) {
+        std::vector<Byte> data(bytes);
+        std::uint64_t state = random_();
+        for (Byte& byte : data) byte = (state = state * 6364136223846793005u + 1) >> 56;
+        return data;
+    }
+
+    Axes random_shape() {
+        Axes axes{{one_in(4) ? between(1, one_in(4) ? 300 : 20) : 1 << between(0, 3), 1, 1}};
+        const Index limit = one_in(20) ? 600000 : 60000;
+        for (Index rank = one_in(20) ? between(0, 64) : between(1, 5); rank > 0; --rank) {
+            const Index size = one_in(3)   ? between(1, 5)
+                               : one_in(3) ? 1 << between(1, 9)
+                                           : between(2, one_in(2) ? 40 : 700);
+            axes.push_back({std::clamp<Index>(limit / volume(axes), 1, size), 0, 0});
+        }
+        return axes;
+    }
+
+    void lay_out(Axes& axes, Side side) {
+        std::vector<std::size_t> order(axes.size() - 1);
+        std::iota(order.begin(), order.end(), 1);
+        std::shuffle(order.begin(), order.end(), random_);
+        const bool is_source = side == &Axis::src;
+        Index stride = axes[0].size;
+        for (const std::size_t i : order) {
+            if (axes[i].size > 1 && one_in(12)) stride *= between(2, 3);
+            if (axes[i].size > 1 && one_in(12)) stride += between(1, 9);
+            if (is_source && one_in(10)) {
+                axes[i].*side =
+                    one_in(2) ? 0 : between(0, stride);  // broadcast, or a sliding window
+                continue;
+            }
+            axes[i].*side = one_in(8) ? -stride : stride;
+            stride *= axes[i].size;
+        }
+    }
+
+    static void copy_slowly(Byte* dst, const Byte* src, const Axes& axes, std::size_t rank) {
+        const Axis axis = axes[rank - 1];
+        for (Index i = 0; i < axis.size; ++i) {
+            if (rank == 1) {
+                dst[i] = src[i];
+            } else {
+                copy_slowly(dst + i * axis.dst, src + i * axis.src, axes, rank - 1);
+            }
+        }
+    }
+
+    std::mt19937_64 random_;
+};
+
+}  // namespace
+}  // namespace shapewise
+
+int main(int argc, char** argv) {
+    using namespace shapewise;
+    const int cases = argc > 1 ? std::atoi(argv[1]) : 2000;
+    const int seed = argc > 2 ? std::atoi(argv[2]) : 0;
+    const int caller_count = argc > 3 ? std::atoi(argv[3]) : 2;
+    std::vector<const InstructionSet*> sets = supported_instruction_sets();
+    sets.push_back(&four_lanes);
+
+    std::vector<std::thread> callers;
+    for (int caller = 0; caller < caller_count; ++caller) {
+        callers.emplace_back([&, caller] {
+            Fuzzer fuzzer(seed * caller_count + caller);
+            for (int i = caller; i < cases; i += caller_count) {
+                if (fuzzer.copies_rightly(*sets[i / caller_count % sets.size()])) continue;
+                std::fflush(stdout);
+                std::_Exit(1);
+            }
+        });
+    }
+    for (std::thread& caller : callers) caller.join();
+    std::printf("%d random layouts copied rightly with:", cases);
+    for (const InstructionSet* isa : sets) std::printf(" %s", isa->name);
+    std::printf("\n");
+}
