@@ -7,8 +7,10 @@ from typing import Any
 from shapewise.backends.protocol import Backend
 from shapewise.core.sizes import SizesLike
 
-# Below this many bytes, a library's own loop finishes before the kernel's plan pays off.
-KERNEL_MIN_BYTES = 16 * 1024
+# Below this many items, a library's own loop is done before our checks and the kernel would be.
+# Those loops cost about the same per item at any item size.
+NUMPY_KERNEL_MIN_ITEMS = 16 * 1024
+TORCH_KERNEL_MIN_ITEMS = 48 * 1024
 
 
 class BaseBackend(Backend):

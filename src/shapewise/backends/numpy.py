@@ -9,7 +9,7 @@ import numpy as np
 
 from shapewise import kernel
 from shapewise.backends.base import (
-    KERNEL_MIN_BYTES,
+    NUMPY_KERNEL_MIN_ITEMS,
     BaseBackend,
     needs_copy_to_export,
     overlapping_out,
@@ -17,6 +17,7 @@ from shapewise.backends.base import (
 from shapewise.backends.overlap import overlap_through_file, overlaps_itself
 from shapewise.backends.transfer import transfer
 from shapewise.core.shape import Shape, shape_of
+from shapewise.core.sizes import under_dynamo
 from shapewise.errors import ShapeError
 
 if TYPE_CHECKING:
@@ -133,7 +134,7 @@ def _is_masked(x: Any) -> bool:
 
 def _holds_plain_bytes(x: Any) -> bool:
     """Whether x is nothing but its bytes: no references in its items, no state in a subclass."""
-    return type(x) in (np.ndarray, np.memmap) and not x.dtype.hasobject
+    return type(x) in (np.ndarray, np.memmap) and not under_dynamo() and not x.dtype.hasobject
 
 
 def _at_rank(x: Any, rank: int) -> Any:
@@ -144,7 +145,10 @@ def _at_rank(x: Any, rank: int) -> Any:
 
 
 def _copy(x: Any, shape: Sequence[int]) -> Any:
-    if x.nbytes < KERNEL_MIN_BYTES or not _holds_plain_bytes(x):
+    if under_dynamo():
+        # Dynamo runs NumPy code on tensors, where a copy keeps its source's layout.
+        return x.reshape(-1).copy().reshape(shape)
+    if x.size < NUMPY_KERNEL_MIN_ITEMS or x.itemsize == 0 or not _holds_plain_bytes(x):
         return x.copy(order="C").reshape(shape)
     fresh = np.empty_like(x, order="C", shape=shape)
     kernel.copy_array(fresh.reshape(x.shape), x)

@@ -26,14 +26,13 @@ def overlaps_itself(shape: Sequence[int], strides: Sequence[int], item_size: int
     span = item_size
     for step, size in axes:
         if step < span:
-            return step == 0 or _interleaved_items_collide(shape, strides, item_size)
+            return step == 0 or _interleaved_items_collide(axes, item_size)
         span += step * (size - 1)
     return False
 
 
-def _interleaved_items_collide(
-    shape: Sequence[int], strides: Sequence[int], item_size: int
-) -> bool:
+def _interleaved_items_collide(axes: list[tuple[int, int]], item_size: int) -> bool:
+    strides, shape = zip(*axes, strict=True)
     # Only addresses are compared, so no memory needs to lie behind them.
     items = as_strided(np.empty(1, f"V{item_size}"), shape, strides)
     # Two items that collide first differ on some axis, and can be shifted to index 0 up to it.

@@ -6,13 +6,17 @@ any other, and for any failure, so that the general path gives the verdict and t
 
 from __future__ import annotations
 
+from functools import lru_cache
 from sys import modules
 from typing import Any
 
-from numpy import ndarray
+from numpy import ascontiguousarray, ndarray
 
-from shapewise.backends.base import KERNEL_MIN_BYTES
+from shapewise.backends.base import NUMPY_KERNEL_MIN_ITEMS, TORCH_KERNEL_MIN_ITEMS
+from shapewise.backends.torch_memory import items_spanned
 from shapewise.core.sizes import MAX_RANK
+
+_items_spanned = lru_cache(maxsize=512)(items_spanned)
 
 
 def reshape_shortcut(x: Any, shape: Any, copy: bool | None) -> Any | None:
@@ -26,23 +30,25 @@ def reshape_shortcut(x: Any, shape: Any, copy: bool | None) -> Any | None:
             if type(size) is not int or size < -1:
                 return None
         try:
-            if copy is None and x.nbytes < KERNEL_MIN_BYTES:
+            if copy is None and x.size < NUMPY_KERNEL_MIN_ITEMS:
                 return x.reshape(shape)
             if copy is None or copy is False:
                 return x.reshape(shape, copy=False)
-            if copy is True and x.nbytes < KERNEL_MIN_BYTES:
+            if copy is True and x.size < NUMPY_KERNEL_MIN_ITEMS:
                 return x.copy().reshape(shape)
         except ValueError:
             pass
         return None
 
     torch = modules.get("torch")
-    if torch is None or type(x) is not torch.Tensor or torch.compiler.is_dynamo_compiling():
+    if torch is None or torch.compiler.is_dynamo_compiling():
+        return None
+    if type(x) is not torch.Tensor and type(x) is not torch.nn.Parameter:
         return None
     for size in shape:
         if type(size) is not int or size < -1:
             return None
-    if not 0 < len(shape) <= MAX_RANK or x.is_nested:
+    if len(shape) > MAX_RANK:
         return None
     # torch parses separate sizes much faster than a tuple of them.
     try:
@@ -61,10 +67,12 @@ def contiguous_shortcut(x: Any) -> Any | None:
     if type(x) is ndarray:
         if x.flags.c_contiguous:
             return x
-        return x.copy() if x.nbytes < KERNEL_MIN_BYTES else None
+        return ascontiguousarray(x) if x.size < NUMPY_KERNEL_MIN_ITEMS else None
 
     torch = modules.get("torch")
-    if torch is None or type(x) is not torch.Tensor or torch.compiler.is_dynamo_compiling():
+    if torch is None or torch.compiler.is_dynamo_compiling():
+        return None
+    if type(x) is not torch.Tensor and type(x) is not torch.nn.Parameter:
         return None
     try:
         if x.is_contiguous() or _is_small_and_backed(x, torch):
@@ -76,9 +84,9 @@ def contiguous_shortcut(x: Any) -> Any | None:
 
 def _is_small_and_backed(x: Any, torch: Any) -> bool:
     """Whether torch's own copy is both quicker than ours and sure to stay inside the storage."""
-    if x.nbytes >= KERNEL_MIN_BYTES or torch._C._is_tracing():
+    item_size = x.itemsize
+    # Both tests keep symbolic sizes out of the cache: nbytes, unlike numel, raises on them.
+    if x.nbytes >= TORCH_KERNEL_MIN_ITEMS * item_size or torch._C._is_tracing():
         return False
-    last = x.storage_offset()
-    for size, stride in zip(x.shape, x.stride()):  # noqa: B905
-        last += (size - 1) * stride
-    return last * x.itemsize < x.untyped_storage().nbytes()  # type: ignore[no-any-return]
+    items = x.storage_offset() + _items_spanned(x.shape, x.stride())
+    return items * item_size <= x.untyped_storage().nbytes()  # type: ignore[no-any-return]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shapewise.backends.base import (
-    KERNEL_MIN_BYTES,
+    TORCH_KERNEL_MIN_ITEMS,
     BaseBackend,
     needs_copy_to_export,
     overlapping_out,
@@ -201,7 +201,7 @@ def _holds_plain_bytes(x: Any) -> bool:
 def _suits_kernel(x: Any) -> bool:
     if not _holds_plain_bytes(x):
         return False
-    return bool(x.numel() * x.itemsize >= KERNEL_MIN_BYTES and x.ndim <= MAX_RANK)
+    return bool(x.numel() >= TORCH_KERNEL_MIN_ITEMS and x.ndim <= MAX_RANK)
 
 
 def _clone(x: Any) -> Any:

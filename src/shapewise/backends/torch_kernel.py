@@ -37,7 +37,7 @@ def holds_plain_bytes(x: torch.Tensor) -> bool:
     return (
         keys | _HARMLESS_KEYS == _HARMLESS_KEYS
         and not torch._C._is_torch_function_mode_enabled()
-        and forward_ad.unpack_dual(x).tangent is None
+        and forward_ad.unpack_dual(x).tangent is None  # type: ignore[no-untyped-call]
     )
 
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import Any
+
+from shapewise.errors import ShapeError
 
 _ALLOCATION_FAILURES = ("DefaultCPUAllocator", "Storage size calculation overflowed", "bad_alloc")
 
@@ -14,27 +17,27 @@ def is_traced() -> bool:
     return bool(torch.compiler.is_compiling() or torch.jit.is_tracing())
 
 
-def bytes_reached(x: Any) -> int:
-    """How much of its storage a tensor that is not empty needs."""
-    last: int = x.storage_offset()
-    for size, stride in zip(x.shape, x.stride(), strict=True):
-        last += (size - 1) * stride
-    return (last + 1) * int(x.itemsize)
+def items_spanned(shape: Sequence[int], strides: Sequence[int]) -> int:
+    """How many items of storage lie from a tensor's first to its last, both included."""
+    return 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
 
 
 def check_storage(x: Any) -> None:
     """Refuse a tensor whose storage has shrunk under it: torch's copies read past the end."""
     torch = sys.modules["torch"]
-    if is_traced() or x.layout is not torch.strided or x.is_nested or x.is_meta:
-        return
-    # Sizes may be symbolic in a subclass that dispatches in Python, and its storage a dummy.
-    if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ or x.numel() == 0:
+    if is_traced():
         return
     while torch._C._functorch.is_functorch_wrapped_tensor(x):
         x = torch._C._functorch.get_unwrapped(x)
+    # On a lazy device, and in a subclass that dispatches in Python, the storage may be a dummy.
+    if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        return
+    if not (x.is_cpu or x.is_cuda) or x.layout is not torch.strided or x.is_nested or not x.numel():
+        return
     if not torch._C._has_storage(x) or x._is_zerotensor() or x.dtype in _packed_dtypes(torch):
         return
-    needed, held = bytes_reached(x), x.untyped_storage().nbytes()
+    needed = (x.storage_offset() + items_spanned(x.shape, x.stride())) * x.itemsize
+    held = x.untyped_storage().nbytes()
     if needed > held:
         raise ValueError(
             f"a tensor of shape {list(x.shape)} needs {needed} bytes of storage, and has {held}\n"
@@ -47,7 +50,10 @@ def _packed_dtypes(torch: Any) -> tuple[Any, ...]:
     return (torch.quint4x2, torch.quint2x4)
 
 
-def raise_if_out_of_memory(error: RuntimeError) -> None:
-    """torch reports a failed allocation on the CPU as a RuntimeError."""
-    if any(mark in str(error) for mark in _ALLOCATION_FAILURES):
-        raise MemoryError(str(error)) from error
+def raise_as_ours(error: Exception) -> None:
+    """Give its proper type to a failure that torch reports as a bare RuntimeError."""
+    message = str(error)
+    if any(mark in message for mark in _ALLOCATION_FAILURES):
+        raise MemoryError(message) from error
+    if "overflow" in message:
+        raise ShapeError(f"torch cannot hold this shape: {message}") from error

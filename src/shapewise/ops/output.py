@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from shapewise.backends import Backend, find_backend, unwrap
-from shapewise.core.shape import Shape
 from shapewise.core.sizes import format_sizes, known_unequal
 from shapewise.errors import DTypeError, ShapeError
 
 
-def checked_out(out: object, backend: Backend, source: Any, shape: Shape) -> Any:
+def checked_out(out: object, backend: Backend, source: Any, shape: tuple[int, ...]) -> Any:
     """The array in `out`, once it is known to take `source`'s items at this shape."""
     array = unwrap(out)
     owner = find_backend(array)

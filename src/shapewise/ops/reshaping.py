@@ -8,7 +8,6 @@ import numpy as np
 
 from shapewise.backends import Backend, Wrapper, backend_of, unwrap
 from shapewise.backends.shortcuts import contiguous_shortcut, reshape_shortcut
-from shapewise.core.shape import Shape
 from shapewise.core.sizes import SizesLike, format_sizes
 from shapewise.core.views import Order, fastest_first, view_error, view_strides
 from shapewise.errors import ViewError
@@ -16,6 +15,7 @@ from shapewise.ops.output import checked_out
 
 ArrayT = TypeVar("ArrayT")
 OutT = TypeVar("OutT")
+Sizes = tuple[int, ...]
 
 
 @overload
@@ -81,11 +81,15 @@ def contiguous(x: Any, *, order: Order = "C", out: Any = None) -> Any:
 
 
 def _reshape(x: Any, request: SizesLike, copy: bool | None, order: Order, out: Any) -> Any:
+    if isinstance(x, Wrapper) and out is None and order == "C":
+        result = reshape_shortcut(x.array, request, copy)
+        if result is not None:
+            return x._reshaped(result)
     array = unwrap(x)
     backend = backend_of(array)
     _check_order(order)
     copy = _checked_copy(copy, out)
-    shape = backend.shape(array).reshape(request)
+    shape = backend.resolve(array, request)
     if out is not None:
         _fill(backend, checked_out(out, backend, array, shape), array, order)
         return out
@@ -96,18 +100,18 @@ def _reshape(x: Any, request: SizesLike, copy: bool | None, order: Order, out: A
 
 
 def _reshape_in_order(
-    backend: Backend, array: Any, shape: Shape, copy: bool | None, order: Order
+    backend: Backend, array: Any, shape: Sizes, copy: bool | None, order: Order
 ) -> Any | None:
     if order == "C":
-        return backend.reshape(array, tuple(shape), copy)
-    result = backend.reshape(_reversed(backend, array), tuple(shape)[::-1], copy)
+        return backend.reshape(array, shape, copy)
+    result = backend.reshape(_reversed(backend, array), shape[::-1], copy)
     return None if result is None else _reversed(backend, result)
 
 
 def _fill(backend: Backend, out: Any, array: Any, order: Order) -> None:
     if order == "F" and backend.strides(out) is None:
         # Without strides there is no promise that a write to a permuted `out` reaches it.
-        array = _reshape_in_order(backend, array, backend.shape(out), None, order)
+        array = _reshape_in_order(backend, array, tuple(out.shape), None, order)
     elif order == "F":
         out, array = _reversed(backend, out), _reversed(backend, array)
     backend.copy_into(out, array)
@@ -136,7 +140,7 @@ def _checked_copy(copy: object, out: object) -> bool | None:
     return bool(copy)
 
 
-def _refusal(backend: Backend, array: Any, shape: Shape, order: Order) -> ViewError:
+def _refusal(backend: Backend, array: Any, shape: Sizes, order: Order) -> ViewError:
     source, strides = backend.shape(array), backend.strides(array)
     dtype = backend.dtype_name(array)
     if strides is None or view_strides(source, strides, shape, order) is not None:

@@ -12,4 +12,5 @@ def shape(x: object) -> Shape:
 
 def numel(x: object) -> int:
     """The number of elements in x: 1 at rank 0, and 0 if any size is 0."""
-    return shape(x).numel()
+    array = unwrap(x)
+    return backend_of(array).numel(array)
