@@ -1,0 +1,29 @@
+"""The shape layer for Python tensors."""
+
+from shapewise.core.layout import Layout
+from shapewise.core.shape import Shape
+from shapewise.errors import AxisError, DTypeError, Error, ShapeError, ViewError
+from shapewise.kernel import get_num_threads, set_num_threads
+from shapewise.ops import contiguous, numel, reshape, shape, view
+
+# This rebinds the name of the subpackage, which Python sets only once, on first import.
+from shapewise.tensor import Tensor, tensor
+
+__all__ = [
+    "AxisError",
+    "DTypeError",
+    "Error",
+    "Layout",
+    "Shape",
+    "ShapeError",
+    "Tensor",
+    "ViewError",
+    "contiguous",
+    "get_num_threads",
+    "numel",
+    "reshape",
+    "set_num_threads",
+    "shape",
+    "tensor",
+    "view",
+]
