@@ -128,7 +128,8 @@ class ArrayApiBackend(BaseBackend):
 
     def astype(self, x: Any, dtype: Any) -> Any:
         xp = self.namespace(x)
-        if isinstance(dtype, np.dtype) and not isinstance(x.dtype, np.dtype):
+        if not isinstance(x.dtype, np.dtype) and type(dtype) is not type(x.dtype):
+            dtype = np.dtype(dtype)
             if not hasattr(xp, dtype.name):
                 raise DTypeError(f"{xp.__name__} has no dtype {dtype}")
             dtype = getattr(xp, dtype.name)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from shapewise.backends.array_api import ArrayApiBackend
+from shapewise.backends.base import needs_copy_to_export
 
 
 class JaxBackend(ArrayApiBackend):
@@ -30,5 +31,14 @@ class JaxBackend(ArrayApiBackend):
             "out cannot be filled: JAX arrays are immutable\n  leave out unset, and use the result"
         )
 
+    def index(self, x: Any, key: Any) -> Any:
+        # JAX takes a symbolic size in a slice, but as an index only once it is an array.
+        is_symbolic = sys.modules["jax.export"].is_symbolic_dim
+        parts = key if isinstance(key, tuple) else (key,)
+        as_array = self.namespace(x).asarray
+        return super().index(x, tuple(as_array(p) if is_symbolic(p) else p for p in parts))
+
     def to_dlpack(self, x: Any, *, copy: bool | None = None, **options: Any) -> Any:
-        return x.__dlpack__(copy=copy, **options)
+        if copy is False:
+            raise needs_copy_to_export("a JAX array is immutable, and torch would write to it")
+        return x.__dlpack__(copy=True, **options)

@@ -142,6 +142,8 @@ class TorchBackend(BaseBackend):
         check_storage(x)
         if isinstance(value, sys.modules["torch"].Tensor):
             check_storage(value)
+            if _may_overlap(x, value):  # torch refuses some overlaps, and garbles the rest
+                value = value.clone()
         x[key] = value
 
     def astype(self, x: Any, dtype: Any) -> Any:
