@@ -1,0 +1,46 @@
+"""Letting a wrapper pass in and out of `jax.jit`, `torch.export` and the other transforms."""
+
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from shapewise.backends.protocol import Wrapper
+from shapewise.core.sizes import under_dynamo
+
+
+class PytreeNode:
+    """A wrapper class as a pytree node, whose one leaf is its array."""
+
+    def __init__(self, cls: type[Wrapper], wrap: Callable[[Any], Wrapper]) -> None:
+        self._cls = cls
+        self._wrap = wrap
+        self._lock = threading.Lock()
+        self._pending = {"jax.tree_util": self._tell_jax, "torch.utils._pytree": self._tell_torch}
+
+    def register(self) -> None:
+        """Tell each library that has been loaded since the last call. This imports none."""
+        if under_dynamo():
+            return
+        for name in self._pending:
+            module = sys.modules.get(name)
+            if module is not None and hasattr(module, "register_pytree_node"):
+                with self._lock:
+                    if name in self._pending:
+                        self._pending[name](module)
+                        # A new dict, since other threads may be iterating over the old one.
+                        self._pending = {k: v for k, v in self._pending.items() if k != name}
+
+    def _tell_jax(self, pytree: Any) -> None:
+        pytree.register_pytree_node(
+            self._cls, lambda node: ((node.array,), None), lambda _, leaves: self._wrap(*leaves)
+        )
+
+    def _tell_torch(self, pytree: Any) -> None:
+        pytree.register_pytree_node(
+            self._cls,
+            lambda node: ([node.array], None),
+            lambda leaves, _: self._wrap(*leaves),
+            serialized_type_name=f"{self._cls.__module__}.{self._cls.__qualname__}",
+            flatten_with_keys_fn=lambda node: ([(pytree.GetAttrKey("array"), node.array)], None),
+        )

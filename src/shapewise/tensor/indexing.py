@@ -1,0 +1,156 @@
+"""Square brackets and iteration.
+
+Integers, slices, `...` and `None` are checked here, so that they mean the same on every library
+(JAX would clamp an integer that is out of range). Arrays, lists and masks follow the library.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from types import EllipsisType, NoneType
+from typing import Any, Self
+
+import numpy as np
+
+from shapewise.backends import find_backend, unwrap
+from shapewise.core.axes import resolve_index
+from shapewise.core.shape import Shape
+from shapewise.core.sizes import are_plain, check_rank, format_sizes, known_equal, read_size
+from shapewise.errors import AxisError, ShapeError
+from shapewise.tensor.base import Origins
+from shapewise.tensor.views import Views
+
+# Told by type, since under Dynamo `is` on a slice fixes the symbolic sizes in it.
+_MARKERS = (NoneType, EllipsisType)
+
+
+class Indexing(Views):
+    __slots__ = ()
+
+    def __getitem__(self, key: Any) -> Self:
+        """A view for integers, slices, `...` and `None`; one element is a tensor of rank 0."""
+        key, origins = self._read_key(key)
+        array = self._array
+        if origins is not None and not are_plain(filter(_is_position, key)):
+            array, key = self._select_positions(key, origins)
+        return self._derive(self._backend.index(array, key), origins)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._backend.assign(self._array, self._read_key(key)[0], unwrap(value))
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise TypeError("a tensor of rank 0 has no length\n  for its value, use item()")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Self]:
+        if self.ndim == 0:
+            raise TypeError("cannot iterate over a tensor of rank 0\n  for its value, use item()")
+        return (self.get(index) for index in range(self.shape[0]))
+
+    def _select_positions(self, key: tuple[Any, ...], origins: Origins) -> tuple[Any, Any]:
+        """Apply a key's integers through `select`: torch's brackets would fix a symbolic one."""
+        array, shape = self._array, self.shape
+        axes = [axis for axis in range(self.ndim) if axis not in origins]
+        positions = [entry for entry in key if _is_position(entry)]
+        for axis, index in zip(axes[::-1], positions[::-1], strict=True):
+            array = self._backend.select(array, axis, resolve_index(index, shape[axis]))
+        return array, tuple([entry for entry in key if not _is_position(entry)])
+
+    def _read_key(self, key: Any) -> tuple[Any, Origins | None]:
+        """The key as the library takes it, and where the axes of the result come from."""
+        if isinstance(key, str) and getattr(self.dtype, "names", None):
+            return key, None  # a field of a structured array
+        entries = tuple([_read_entry(part) for part in (key if isinstance(key, tuple) else (key,))])
+        return _fit_entries(entries, self.shape)
+
+
+def _read_entry(entry: Any) -> Any:
+    if isinstance(entry, _MARKERS) or type(entry) is int:
+        return entry
+    if isinstance(entry, slice):
+        step = _read_bound(entry.step)
+        if step is not None and known_equal(step, 0):
+            raise ShapeError("a slice cannot have a step of 0\n  to repeat a position, use expand")
+        return slice(_read_bound(entry.start), _read_bound(entry.stop), step)
+    entry = unwrap(entry)
+    return entry if _gathers(entry) else read_size(entry, "an index")
+
+
+def _read_bound(bound: Any) -> int | None:
+    return None if bound is None else read_size(unwrap(bound), "each part of a slice")
+
+
+def _is_position(entry: Any) -> bool:
+    """Whether this entry, of a key that gathers nothing, is an integer."""
+    return not isinstance(entry, (slice, NoneType, EllipsisType))
+
+
+def _gathers(entry: Any) -> bool:
+    """Whether this entry is an array of positions or a mask."""
+    if type(entry) is int or isinstance(entry, (slice, NoneType, EllipsisType)):
+        return False
+    if isinstance(entry, (bool, np.bool_, list, tuple, range)):
+        return True
+    return not isinstance(entry, np.generic) and find_backend(entry) is not None
+
+
+def _axes_taken(entry: Any) -> int:
+    if isinstance(entry, _MARKERS) or type(entry) is bool:
+        return 0
+    if not _gathers(entry):
+        return 1
+    if isinstance(entry, (list, tuple)):
+        depth = 0
+        while isinstance(entry, (list, tuple)) and len(entry):
+            depth, entry = depth + 1, entry[0]
+            check_rank(depth)
+        return depth + getattr(entry, "ndim", 0) if _is_mask(entry) else 1
+    return entry.ndim if _is_mask(entry) else 1
+
+
+def _is_mask(entry: Any) -> bool:
+    return isinstance(entry, bool) or (hasattr(entry, "dtype") and "bool" in str(entry.dtype))
+
+
+def _fit_entries(entries: tuple[Any, ...], shape: Shape) -> tuple[Any, Origins | None]:
+    """Refuse a key that does not fit the shape, and trace the axes of one that gives a view."""
+    widths = [_axes_taken(entry) for entry in entries]
+    spare = len(shape) - sum(widths)
+    if spare < 0:
+        raise AxisError(f"{sum(widths)} indices are too many for {format_sizes(shape)}")
+    if len([entry for entry in entries if isinstance(entry, EllipsisType)]) > 1:
+        raise AxisError("an index can hold only one '...'")
+
+    origins: list[int | None] = []
+    fitted, axis, gathers = [], 0, False
+    for entry, width in zip(entries, widths, strict=True):
+        if isinstance(entry, NoneType):
+            origins.append(None)
+        elif isinstance(entry, EllipsisType):
+            origins.extend(range(axis, axis + spare))
+            axis += spare
+        elif isinstance(entry, slice):
+            origins.append(axis)
+            entry = _clamped(entry, shape[axis])
+        elif _gathers(entry):
+            gathers = True
+        else:
+            resolve_index(entry, shape[axis])
+        fitted.append(entry)
+        axis += width
+    origins.extend(range(axis, len(shape)))
+    check_rank(len(origins))
+    return tuple(fitted), None if gathers else origins
+
+
+def _clamped(entry: slice, size: int) -> slice:
+    """The slice with its ends on the axis: the array API standard leaves other ends undefined."""
+    ends = [end for end in (entry.start, entry.stop) if end is not None]
+    step = 1 if entry.step is None else entry.step
+    if not are_plain((size, step, *ends)) or all(-size <= end < size for end in ends):
+        return entry
+    kept = range(size)[entry]
+    if not kept:
+        return slice(0, 0, entry.step)
+    return slice(kept.start, None if kept.stop < 0 else kept.stop, entry.step)

@@ -1,0 +1,87 @@
+"""The Tensor class, put together, and the protocols by which it leaves for other libraries."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+from shapewise.backends import find_backend
+from shapewise.backends.pytrees import PytreeNode
+from shapewise.tensor.indexing import Indexing
+from shapewise.tensor.sources import as_array
+from shapewise.tensor.values import Values
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
+
+
+class Tensor(Indexing, Values):
+    """An array of any library, with one set of shape methods. Make one with `tensor`.
+
+    It holds the array and never copies it; `array` gives it back. Methods return tensors of the
+    same library, and writes through a view reach the source.
+    """
+
+    __slots__ = ()
+    __module__ = "shapewise"
+
+    def __init__(self, x: object) -> None:
+        self._array = as_array(x)
+        self._shape = None
+        _PYTREE_NODE.register()
+
+    def __repr__(self) -> str:
+        backend = find_backend(self._array)
+        if backend is None:  # a pytree's placeholder
+            return f"<Tensor of {self._array!r}>"
+        header = f"<Tensor {self._spec()} on {backend.name}>"
+        try:
+            backend.check_readable(self._array)
+        except ValueError as error:
+            return f"{header}\n{error}"
+        return f"{header}\n{self._array!r}"
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec and self.ndim == 0 else super().__format__(spec)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        # A pickle is a call of the public constructor, so no private name or field is in it.
+        return type(self), (self._readable(),)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        return self._backend.to_numpy(self._array, dtype, copy)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """Export the memory, or a copy where a consumer would misread it or crash on it.
+
+        Those are flipped, misaligned, byte-swapped and read-only arrays (JAX's too), and torch
+        tensors with a pending negation or conjugation. With `copy=False` they raise BufferError.
+        """
+        return self._backend.to_dlpack(
+            self._array, stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
+        )
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        device: tuple[int, int] = self._array.__dlpack_device__()
+        return device
+
+
+def tensor(x: object) -> Tensor:
+    """Wrap `x` in a Tensor that shares its memory.
+
+    A NumPy, torch, JAX or array-API array stays what it is. A buffer or a DLPack producer is seen
+    through NumPy. Nested lists and numbers become a new NumPy array.
+    """
+    return Tensor(x)
+
+
+tensor.__module__ = "shapewise"
+
+_PYTREE_NODE = PytreeNode(Tensor, Tensor._holding)
+_PYTREE_NODE.register()
