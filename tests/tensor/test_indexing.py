@@ -45,6 +45,11 @@ def test_slices_clamp_as_pythons_do(library, size, ends, data):
 
 
 @every_library
+def test_a_slice_past_64_bits_clamps_too(library):
+    assert_holds(wrap(library, counting(2, 3))[-(2**70) : 2**70 : 2**70], counting(1, 3))
+
+
+@every_library
 def test_arrays_lists_and_masks_gather(library):
     x = counting(3, 4)
     t = wrap(library, x)

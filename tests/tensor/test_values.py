@@ -72,7 +72,7 @@ def test_a_clone_is_contiguous_and_shares_nothing(library):
 
 
 def test_reading_a_tensor_whose_storage_was_freed_raises():
-    x = torch.ones(1000, 1000)
+    x = torch.ones(1000, 1000, dtype=torch.int64)
     t, one = sw.tensor(x), sw.tensor(x[-1, -1])
     x.untyped_storage().resize_(0)
     readers = [
@@ -86,6 +86,7 @@ def test_reading_a_tensor_whose_storage_was_freed_raises():
         lambda: sw.tensor(torch.ones(1)) == t,
         lambda: 1 in t,
         lambda: t[[0]],
+        lambda: sw.tensor(torch.ones(2))[t],
         lambda: t.astype(torch.int8),
         lambda: pickle.dumps(t),
     ]

@@ -74,7 +74,12 @@ def _read_entry(entry: Any) -> Any:
             raise ShapeError("a slice cannot have a step of 0\n  to repeat a position, use expand")
         return slice(_read_bound(entry.start), _read_bound(entry.stop), step)
     entry = unwrap(entry)
-    return entry if _gathers(entry) else read_size(entry, "an index")
+    if not _gathers(entry):
+        return read_size(entry, "an index")
+    backend = find_backend(entry)
+    if backend is not None:
+        backend.check_readable(entry)
+    return entry
 
 
 def _read_bound(bound: Any) -> int | None:
@@ -145,12 +150,15 @@ def _fit_entries(entries: tuple[Any, ...], shape: Shape) -> tuple[Any, Origins |
 
 
 def _clamped(entry: slice, size: int) -> slice:
-    """The slice with its ends on the axis: the array API standard leaves other ends undefined."""
+    """The slice within the axis. The array API leaves other ends open, and long steps overflow."""
     ends = [end for end in (entry.start, entry.stop) if end is not None]
     step = 1 if entry.step is None else entry.step
-    if not are_plain((size, step, *ends)) or all(-size <= end < size for end in ends):
+    if not are_plain((size, step, *ends)) or all(-size <= n < size for n in (step, *ends)):
         return entry
     kept = range(size)[entry]
+    if len(kept) <= 1:
+        step = 1 if step > 0 else -1
     if not kept:
-        return slice(0, 0, entry.step)
-    return slice(kept.start, None if kept.stop < 0 else kept.stop, entry.step)
+        return slice(0, 0, step)
+    stop = kept[-1] + (1 if step > 0 else -1)
+    return slice(kept.start, None if stop < 0 else stop, step)
