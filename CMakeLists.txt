@@ -23,6 +23,7 @@ add_library(strided_copy STATIC
   native/plan/plan.cpp
   native/plan/recipe.cpp
   native/plan/shuffle.cpp
+  native/plan/tile.cpp
   native/plan/transpose.cpp)
 target_link_libraries(strided_copy PUBLIC Threads::Threads)
 

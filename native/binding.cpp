@@ -99,7 +99,7 @@ bool read_interface(PyObject* array, ArrayInterface& interface, Index* shape, In
     return true;
 }
 
-PyObject* copy_array(PyObject*, PyObject* arguments) {
+PyObject* copy_arrays(PyObject*, PyObject* arguments) {
     PyObject *destination, *source;
     int threads, isa;
     if (!PyArg_ParseTuple(arguments, "OOii", &destination, &source, &threads, &isa)) return nullptr;
@@ -122,7 +122,7 @@ Index integer_at(PyObject* tuple, Py_ssize_t i) {
     return item ? PyLong_AsLongLong(item) : 0;
 }
 
-PyObject* copy_strided(PyObject*, PyObject* arguments) {
+PyObject* copy_addresses(PyObject*, PyObject* arguments) {
     PyObject *shape, *dst_strides, *src_strides;
     long long item_size;
     unsigned long long dst, src;
@@ -161,8 +161,8 @@ PyObject* instruction_sets(PyObject*, PyObject*) {
 }
 
 PyMethodDef methods[] = {
-    {"copy_array", copy_array, METH_VARARGS, nullptr},
-    {"copy_strided", copy_strided, METH_VARARGS, nullptr},
+    {"copy_arrays", copy_arrays, METH_VARARGS, nullptr},
+    {"copy_addresses", copy_addresses, METH_VARARGS, nullptr},
     {"advise_huge_pages", advise, METH_VARARGS, nullptr},
     {"instruction_sets", instruction_sets, METH_NOARGS, nullptr},
     {nullptr, nullptr, 0, nullptr},

@@ -14,7 +14,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr Index kBytesPerThread = 128 << 10;
+// A thread with less to do than this costs more to wake than it saves.
+constexpr Index kTilesPerThread = 4;
+
 // A block's pages, on both sides, are finished before the next block's are touched. That keeps a
 // copy between files larger than memory from reading any page many times.
 constexpr Index kBlockBytes = 256 << 20;
@@ -46,20 +48,20 @@ class Copy::BlockRun {
     BlockRun(const Block& block, const CopyOptions& options)
         : block_(block),
           isa_(*options.isa),
-          tuning_(options.tuning.value_or(tuning_for(volume(block.axes), isa_))),
-          plan_(block.axes, isa_, tuning_),
-          shares_(std::clamp<Index>(
-              options.tuning ? plan_.tile_count() : volume(block.axes) / kBytesPerThread, 1,
-              options.threads)) {
+          plan_(options.tuning ? std::make_shared<const Plan>(block.axes, isa_, *options.tuning)
+                               : plan_for(block.axes, isa_)),
+          shares_(
+              std::clamp<Index>(volume(block.axes) / (kTilesPerThread * plan_->tuning().tile_bytes),
+                                1, options.threads)) {
         const Index count = shares_.size();
         for (Index i = 0; i < count; ++i) {
-            shares_[i].next = plan_.tile_count() * i / count;
-            shares_[i].end = plan_.tile_count() * (i + 1) / count;
+            shares_[i].next = plan_->tile_count() * i / count;
+            shares_[i].end = plan_->tile_count() * (i + 1) / count;
         }
     }
 
     bool advance(Clock::time_point deadline) {
-        if (!staging_buffer(plan_.staging_bytes())) throw std::bad_alloc();
+        if (!staging_buffer(plan_->staging_bytes())) throw std::bad_alloc();
         share_work(int(shares_.size()), [&](int seat) { work(seat, deadline); });
         return std::all_of(shares_.begin(), shares_.end(),
                            [](const Share& share) { return share.next >= share.end; });
@@ -76,33 +78,52 @@ class Copy::BlockRun {
             Share& share = shares_[(seat + i) % shares_.size()];
             if (share.next.load(std::memory_order_relaxed) >= share.end) continue;
             const Index number = share.next.fetch_add(1, std::memory_order_relaxed);
-            if (number < share.end) return plan_.tile(number);
+            if (number < share.end) return plan_->tile(number);
         }
         return std::nullopt;
     }
 
     void work(int seat, Clock::time_point deadline) {
-        Byte* const staging = staging_buffer(plan_.staging_bytes());
+        Byte* const staging = staging_buffer(plan_->staging_bytes());
         if (!staging) return;
         std::optional<Tile> tile = claim(seat), next;
+        bool continues = false;
         for (Index done = 1; tile; tile = next, ++done) {
             const bool out_of_time = done % 4 == 0 && Clock::now() >= deadline;
             next = out_of_time ? std::nullopt : claim(seat);
-
-            const TileShape& shape = *tile->shape;
-            const Program program = shape.recipe.program();
-            isa_.copy_tile({&program, block_.src + tile->at.src, block_.dst + tile->at.dst,
-                            shape.pitch ? staging : nullptr, shape.pitch, shape.dst_runs.runs(),
-                            tuning_.stream, next ? block_.src + next->at.src : nullptr,
-                            next ? next->shape->src_runs.runs() : Runs{}});
+            const bool continued = next && next->shape == tile->shape &&
+                                   next->at.dst == tile->at.dst + tile->shape->run_bytes;
+            copy_tile(*tile, next, staging, continues, continued);
+            continues = continued;
         }
-        if (tuning_.stream) isa_.finish_streaming();
+        if (plan_->tuning().stream) isa_.finish_streaming();
+    }
+
+    void copy_tile(Tile tile, std::optional<Tile> next, Byte* staging, bool continues,
+                   bool continued) const {
+        const TileShape& shape = *tile.shape;
+        const Program program = shape.recipe.program();
+        const Drain drain{shape.staged() ? staging + kLine : nullptr,
+                          shape.pitch,
+                          shape.run_starts.data(),
+                          Index(shape.run_starts.size()),
+                          shape.run_bytes,
+                          plan_->tuning().stream,
+                          plan_->tuning().prefetch,
+                          continues,
+                          continued};
+        Lines ahead{};
+        if (next) {
+            const std::vector<Index>& lines = next->shape->lines;
+            ahead = {block_.src + next->at.src, lines.data(), lines.data() + lines.size()};
+        }
+        isa_.copy_tile(
+            {&program, block_.src + tile.at.src, block_.dst + tile.at.dst, drain, ahead});
     }
 
     const Block& block_;
     const InstructionSet& isa_;
-    const Tuning tuning_;
-    const Plan plan_;
+    const std::shared_ptr<const Plan> plan_;
     std::vector<Share> shares_;
 };
 

@@ -15,23 +15,26 @@ using Byte = unsigned char;
 constexpr Index kLine = 64;     // bytes in a cache line
 constexpr Index kLane = 16;     // bytes that every instruction set can shuffle freely
 constexpr int kMaxWindows = 8;  // source lanes that a shuffle may read for one destination lane
+constexpr int kMaxOutputs = 4;  // destination lanes that may share as many windows
 constexpr int kMaxHeight = 32;  // source rows that a transpose may read side by side
+constexpr Index kMaxStripBytes = 9 * kLine;  // from each of those rows in one step
 
 struct Offsets {
     Index src, dst;
 };
 
-// A kilobyte or two of a tile's work. Between steps the next tile is prefetched.
+// A few kilobytes of a tile's work.
 struct Step {
     Offsets at;
     std::int32_t first, count;  // a range of `places`, or for a transpose of `columns`
     std::int32_t variant;       // the first of `rows` for a transpose, the gather for a shuffle
 };
 
-// One lane of the destination, picked byte by byte from a few lane-sized windows of the source.
+// A few lanes of the destination, picked byte by byte from a few lane-sized windows of the source.
 struct Gather {
     Index windows[kMaxWindows];
-    Byte picks[kMaxWindows][kLane];  // a position in the window, or kNoPick
+    Index outputs[kMaxOutputs];
+    Byte picks[kMaxOutputs][kMaxWindows][kLane];  // a position in the window, or kNoPick
 };
 constexpr Byte kNoPick = 0x80;
 
@@ -46,31 +49,37 @@ struct Program {
     const Offsets* places;  // items and shuffle
 
     int height, breadth;   // transpose: the rows and columns that are turned in registers
+    bool stage_rows;       // the rows would evict each other, so copy them to the stack first
     const Index* rows;     // where each row starts in the source
     const Index* columns;  // where each column starts in the destination
 
-    int window_count;  // shuffle
+    int window_count, output_count;  // shuffle
     const Gather* gathers;
 };
 
-// The stretches of memory that one side of a tile covers, all of one length.
-struct Runs {
+// Source bytes to prefetch, one in each cache line, as offsets from `base`.
+struct Lines {
+    const Byte* base;
+    const Index *begin, *end;
+};
+
+// How a tile that was put together in a buffer is written out, as runs of one length.
+struct Drain {
+    Byte* staging;  // null when the tile is not staged
+    Index pitch;    // from one run to the next in `staging`; a spare line lies before each
     const Index* starts;
     Index count, bytes;
+    bool stream;                // bypass the cache
+    bool prefetch;              // otherwise, fetch the destination early
+    bool continues, continued;  // the tile before, or after, adjoins each run and shares `staging`
 };
 
 struct TileJob {
     const Program* program;
     const Byte* src;
     Byte* dst;
-
-    Byte* staging;  // null when the program writes straight to `dst`
-    Index pitch;    // from one destination run to the next in `staging`
-    Runs dst_runs;
-    bool stream;  // bypass the cache when writing
-
-    const Byte* next_src;
-    Runs next_runs;  // none when nothing is to be prefetched
+    Drain drain;
+    Lines ahead;  // the next tile's
 };
 
 struct InstructionSet {

@@ -15,52 +15,51 @@ SHAPEWISE_INLINE void move_short(Byte* to, const Byte* from, Index bytes) {
     if constexpr (Piece > 1) move_short<Piece / 2>(to, from, bytes);
 }
 
-SHAPEWISE_INLINE Index bytes_to_next_line(const Byte* at) {
-    return -reinterpret_cast<std::uintptr_t>(at) % kLine;
+SHAPEWISE_INLINE Index past_line(const Byte* at) {
+    return reinterpret_cast<std::uintptr_t>(at) % kLine;
 }
 
-inline void drain_cached(const TileJob& job, Prefetcher& prefetcher) {
-    const auto [starts, count, bytes] = job.dst_runs;
-    for (Index run = 0; run < count; ++run) {
+inline void drain_cached(const Drain drain, Byte* dst, Prefetcher prefetcher) {
+    for (Index run = 0; run < drain.count; ++run) {
         prefetcher.advance();
-        if (job.next_runs.count > 0 && run + 2 < count) {
-            const Byte* const soon = job.dst + starts[run + 2];
-            for (Index i = 0; i < bytes; i += kLine) __builtin_prefetch(soon + i, 1);
+        if (drain.prefetch && run + 2 < drain.count) {
+            const Byte* const soon = dst + drain.starts[run + 2];
+            for (Index i = 0; i < drain.bytes; i += kLine) __builtin_prefetch(soon + i, 1);
         }
-        move_run<kLine>(job.dst + starts[run], job.staging + run * job.pitch, bytes);
+        move_run<kLine>(dst + drain.starts[run], drain.staging + run * drain.pitch, drain.bytes);
     }
 }
 
-// Only whole lines can be streamed. A run's ragged ends take ordinary stores, which have to wait
-// for the rest of their line, so those lines are fetched early.
-inline void drain_streaming(const TileJob& job, Prefetcher& prefetcher) {
+// Only whole lines can be streamed. Where another run adjoins, in this tile or the next, a run
+// hands its unfinished line over, through the spare line before that run in the buffer. Other
+// ragged ends take ordinary stores, which have to wait for the rest of their line, so it is fetched
+// early.
+inline void drain_streaming(const Drain drain, Byte* dst, Prefetcher prefetcher) {
     constexpr Index kRunsAhead = 6;
-    const auto [starts, count, bytes] = job.dst_runs;
-    const auto continues = [starts = starts, count = count, bytes = bytes](Index run) {
-        return run > 0 && run < count && starts[run] == starts[run - 1] + bytes;
+    const Index bytes = drain.bytes;
+    const auto joins_previous = [&](Index run) {
+        return run > 0 && run < drain.count && drain.starts[run] == drain.starts[run - 1] + bytes;
     };
-    for (Index run = -kRunsAhead; run < count; ++run) {
-        if (const Index soon = run + kRunsAhead; soon < count) {
-            const Byte* const first = job.dst + starts[soon];
-            if (bytes_to_next_line(first) && !continues(soon)) __builtin_prefetch(first, 1);
-            if (bytes_to_next_line(first + bytes) && !continues(soon + 1)) {
-                __builtin_prefetch(first + bytes - 1, 1);
-            }
+    const auto has_head = [&](Index run) { return !drain.continues && !joins_previous(run); };
+    const auto has_tail = [&](Index run) { return !drain.continued && !joins_previous(run + 1); };
+
+    for (Index run = -kRunsAhead; run < drain.count; ++run) {
+        if (const Index soon = run + kRunsAhead; soon < drain.count) {
+            const Byte* const first = dst + drain.starts[soon];
+            if (has_head(soon) && past_line(first)) __builtin_prefetch(first, 1);
+            if (has_tail(soon) && past_line(first + bytes)) __builtin_prefetch(first + bytes, 1);
         }
         if (run < 0) continue;
         prefetcher.advance();
 
-        Byte* const to = job.dst + starts[run];
-        Byte* const from = job.staging + run * job.pitch;
-        Index done = bytes_to_next_line(to), end = bytes;
-        if (!continues(run)) move_short(to, from, done);
-        if (continues(run + 1)) {
-            // Finish the last line with the next run's first bytes, in the spare line of staging.
-            move<kLine>(from + bytes, from + job.pitch);
-            end += bytes_to_next_line(to + bytes);
-        }
-        for (; done + kLine <= end; done += kLine) stream_line(to + done, from + done);
-        move_short(to + done, from + done, end - done);
+        Byte* const to = dst + drain.starts[run];
+        Byte* const from = drain.staging + run * drain.pitch;
+        if (joins_previous(run + 1)) move<kLine>(from + drain.pitch - kLine, from + bytes - kLine);
+        Index done = -past_line(to);
+        if (done < 0 && has_head(run)) move_short(to, from, done += kLine);
+        for (; done + kLine <= bytes; done += kLine) stream_line(to + done, from + done);
+        if (has_tail(run)) move_short(to + done, from + done, bytes - done);
+        if (drain.continued) move<kLine>(from - kLine, from + bytes - kLine);
     }
 }
 

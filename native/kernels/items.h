@@ -24,9 +24,8 @@ void move_items(const Pass& pass) {
     if constexpr (Piece > 1) {
         if (width < Piece) return move_items<Piece / 2>(pass);
     }
-    pass.for_each_step([&pass, width](Step step, Byte* dst, const Byte* src) {
-        const Offsets* place = pass.program.places + step.first;
-        const Offsets* const end = place + step.count;
+    pass.for_each_step([width](int, Byte* dst, const Byte* src, const Offsets* place,
+                               const Offsets* end) SHAPEWISE_INLINE_LAMBDA {
         if (width == Piece) {
             _Pragma("GCC unroll 4") for (; place != end; ++place) {
                 move<Piece>(dst + place->dst, src + place->src);

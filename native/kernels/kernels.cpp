@@ -12,10 +12,13 @@ namespace {
 
 void copy_tile(const TileJob& job) {
     const Program& program = *job.program;
-    Prefetcher prefetcher(job.next_src, job.next_runs);
-    prefetcher.pace(program.step_count, job.staging ? 2 : 1);
+    const Drain& drain = job.drain;
+    // A staged tile leaves half of the prefetching to its drain, so memory is read all the time.
+    const auto [base, first, end] = job.ahead;
+    const Index* const split = drain.staging ? first + (end - first) / 2 : end;
 
-    const Pass pass{program, job.src, job.staging ? job.staging : job.dst, prefetcher};
+    const Pass pass{
+        program, job.src, drain.staging ? drain.staging : job.dst, {base, first, split}};
     switch (program.kernel) {
         case Kernel::items:
             move_items(pass);
@@ -27,13 +30,13 @@ void copy_tile(const TileJob& job) {
             shuffle(pass);
             break;
     }
-    if (!job.staging) return;
+    if (!drain.staging) return;
 
-    prefetcher.pace(job.dst_runs.count, 1);
-    if (job.stream) {
-        drain_streaming(job, prefetcher);
+    const Prefetcher prefetcher({base, split, end}, drain.count);
+    if (drain.stream) {
+        drain_streaming(drain, job.dst, prefetcher);
     } else {
-        drain_cached(job, prefetcher);
+        drain_cached(drain, job.dst, prefetcher);
     }
 }
 

@@ -9,34 +9,20 @@ namespace {
 
 class Prefetcher {
   public:
-    Prefetcher(const Byte* base, Runs runs)
-        : base_(reinterpret_cast<std::uintptr_t>(base)), runs_(runs) {}
-
-    // Spreads `1 / parts` of what is left over the next `calls` calls of advance().
-    void pace(Index calls, Index parts) {
-        const Index lines = runs_.count * (runs_.bytes / kLine + 1) + (end_ - at_) / kLine;
-        burst_ = (lines + calls * parts - 1) / (calls * parts);
-    }
+    // Spreads the lines evenly over `calls` calls of advance().
+    Prefetcher(Lines lines, Index calls)
+        : lines_(lines), burst_((lines.end - lines.begin + calls - 1) / calls) {}
 
     SHAPEWISE_INLINE void advance() {
-        std::uintptr_t at = at_;
-        for (Index left = burst_; left > 0; --left, at += kLine) {
-            if (at == end_) {
-                if (runs_.count == 0) break;
-                --runs_.count;
-                const std::uintptr_t start = base_ + *runs_.starts++;
-                at = start & -kLine;
-                end_ = (start + runs_.bytes + kLine - 1) & -kLine;
-            }
-            __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);
-        }
-        at_ = at;
+        const Index* const stop =
+            lines_.end - lines_.begin > burst_ ? lines_.begin + burst_ : lines_.end;
+        for (; lines_.begin != stop; ++lines_.begin)
+            __builtin_prefetch(lines_.base + *lines_.begin, 0, 2);
     }
 
   private:
-    std::uintptr_t base_, at_ = 0, end_ = 0;
-    Runs runs_;
-    Index burst_ = 0;
+    Lines lines_;
+    Index burst_;
 };
 
 // A program at work on one tile.
@@ -44,14 +30,17 @@ struct Pass {
     const Program& program;
     const Byte* src;
     Byte* dst;
-    Prefetcher& prefetcher;
+    Lines ahead;
 
+    // Calls body(variant, dst, src, first place, end of places) for each step.
     template <class Body>
     SHAPEWISE_INLINE void for_each_step(Body body) const {
-        const Step* const end = program.steps + program.step_count;
-        for (const Step* step = program.steps; step != end; ++step) {
+        Prefetcher prefetcher(ahead, program.step_count);
+        for (Index i = 0; i < program.step_count; ++i) {
             prefetcher.advance();
-            body(Step(*step), dst + step->at.dst, src + step->at.src);
+            const Step step = program.steps[i];
+            const Offsets* const places = program.places + step.first;
+            body(step.variant, dst + step.at.dst, src + step.at.src, places, places + step.count);
         }
     }
 };

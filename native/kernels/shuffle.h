@@ -7,31 +7,64 @@
 namespace shapewise {
 namespace {
 
-template <int Windows = kMaxWindows>
-void shuffle(const Pass& pass) {
-    if constexpr (Windows > 1) {
-        if (pass.program.window_count < Windows) return shuffle<Windows - 1>(pass);
-    }
-    pass.for_each_step([&pass](Step step, Byte* dst, const Byte* src) {
-        const Gather& gather = pass.program.gathers[step.variant];
+// Each lane of a wide register serves another place.
+template <int Windows, int Outputs>
+void gather_places(const Pass& pass) {
+    using V = Vector<1, kShuffleLanes>;
+    const Gather* const gathers = pass.program.gathers;
+    pass.for_each_step([gathers](int variant, Byte* dst, const Byte* src, const Offsets* place,
+                                 const Offsets* end) SHAPEWISE_INLINE_LAMBDA {
+        const Gather& gather = gathers[variant];
         const Byte* windows[Windows];
-        Lane picks[Windows];
+        Byte* outputs[Outputs];
+        V picks[Outputs][Windows];
         SHAPEWISE_UNROLL
-        for (int i = 0; i < Windows; ++i) {
-            windows[i] = src + gather.windows[i];
-            picks[i] = load<Lane>(gather.picks[i]);
-        }
-        const Offsets* place = pass.program.places + step.first;
-        const Offsets* const end = place + step.count;
-        _Pragma("GCC unroll 2") for (; place != end; ++place) {
-            Lane lane{};
+        for (int i = 0; i < Windows; ++i) windows[i] = src + gather.windows[i];
+        SHAPEWISE_UNROLL
+        for (int o = 0; o < Outputs; ++o) {
+            outputs[o] = dst + gather.outputs[o];
             SHAPEWISE_UNROLL
             for (int i = 0; i < Windows; ++i) {
-                lane |= pick(load<Lane>(windows[i] + place->src), picks[i]);
+                const Lane both[] = {load<Lane>(gather.picks[o][i]),
+                                     load<Lane>(gather.picks[o][i])};
+                picks[o][i] = join<kShuffleLanes>(both);
             }
-            store(dst + place->dst, lane);
+        }
+        for (; place < end; place += kShuffleLanes) {
+            const Offsets at[] = {place[0], place + 1 < end ? place[1] : place[0]};
+            V loaded[Windows], picked[Outputs];
+            SHAPEWISE_UNROLL
+            for (int i = 0; i < Windows; ++i) {
+                const Lane both[] = {load<Lane>(windows[i] + at[0].src),
+                                     load<Lane>(windows[i] + at[1].src)};
+                loaded[i] = join<kShuffleLanes>(both);
+            }
+            SHAPEWISE_UNROLL
+            for (int o = 0; o < Outputs; ++o) {
+                picked[o] = V{};
+                SHAPEWISE_UNROLL
+                for (int i = 0; i < Windows; ++i) picked[o] |= pick(loaded[i], picks[o][i]);
+            }
+            SHAPEWISE_UNROLL
+            for (int lane = 0; lane < kShuffleLanes; ++lane) {
+                SHAPEWISE_UNROLL
+                for (int o = 0; o < Outputs; ++o)
+                    store(outputs[o] + at[lane].dst, lane_of(picked[o], lane));
+            }
         }
     });
+}
+
+// Steps down from the largest gather to the program's.
+template <int Outputs = kMaxOutputs, int Windows = Outputs == 1 ? kMaxWindows : kMaxOutputs>
+void shuffle(const Pass& pass) {
+    if constexpr (Outputs > 1) {
+        if (pass.program.output_count < Outputs) return shuffle<Outputs - 1>(pass);
+    }
+    if constexpr (Windows > 1) {
+        if (pass.program.window_count < Windows) return shuffle<Outputs, Windows - 1>(pass);
+    }
+    gather_places<Windows, Outputs>(pass);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 // holds other rows, so no shuffle has to cross lanes.
 #pragma once
 
+#include "kernels/items.h"
 #include "kernels/prefetch.h"
 #include "kernels/vector.h"
 
@@ -9,7 +10,7 @@ namespace shapewise {
 namespace {
 
 template <int Width, int Height, int Breadth>
-SHAPEWISE_INLINE void turn(Byte* dst, const Index* columns, const Byte* src, const Index* rows) {
+SHAPEWISE_INLINE void turn(Byte* dst, const Index* columns, const Byte* const* rows, Index along) {
     constexpr int per_lane = kLane / Width;
     constexpr int count = Height < per_lane ? Height : per_lane;
     constexpr int lanes = Height / count;
@@ -21,7 +22,7 @@ SHAPEWISE_INLINE void turn(Byte* dst, const Index* columns, const Byte* src, con
         Lane parts[lanes];
         SHAPEWISE_UNROLL
         for (int lane = 0; lane < lanes; ++lane) {
-            parts[lane] = load_start<Breadth * Width>(src + rows[lane * count + i]);
+            parts[lane] = load_start<Breadth * Width>(rows[lane * count + i] + along);
         }
         registers[i] = V(join<lanes>(parts));
     }
@@ -53,15 +54,38 @@ SHAPEWISE_INLINE void turn(Byte* dst, const Index* columns, const Byte* src, con
 
 template <int Width, int Height, int Breadth>
 void transpose_strips(const Pass& pass) {
-    pass.for_each_step([&pass](Step step, Byte* dst, const Byte* src) {
-        const Index* const rows = pass.program.rows + step.variant;
-        const Index* const columns = pass.program.columns + step.first;
+    const Program program = pass.program;
+    // Prefetches go out between blocks: a burst for a whole strip would stall the shuffles.
+    constexpr Index columns_per_prefetch = 512 / (Width * Height);
+    Index prefetches = 0;
+    for (Index i = 0; i < program.step_count; ++i) {
+        prefetches += (program.steps[i].count + columns_per_prefetch - 1) / columns_per_prefetch;
+    }
+    Prefetcher prefetcher(pass.ahead, prefetches);
+    alignas(kLine) Byte staged_rows[Height][kMaxStripBytes];
+
+    for (Index i = 0; i < program.step_count; ++i) {
+        const Step step = program.steps[i];
+        const Byte* const src = pass.src + step.at.src;
+        const Index* const starts = program.rows + step.variant;
+        const bool staged = program.stage_rows && step.count * Width >= kLine;
+        for (int row = 0; staged && row < Height; ++row) {
+            move_run<kLine>(staged_rows[row], src + starts[row], step.count * Width);
+        }
+        const Byte* rows[Height];
+        SHAPEWISE_UNROLL
+        for (int row = 0; row < Height; ++row)
+            rows[row] = staged ? staged_rows[row] : src + starts[row];
+
+        Byte* const dst = pass.dst + step.at.dst;
+        const Index* const columns = program.columns + step.first;
         const Index last = step.count - Breadth;
         for (Index next = 0; next < step.count; next += Breadth) {
+            if (next % columns_per_prefetch == 0) prefetcher.advance();
             const Index column = next < last ? next : last;
-            turn<Width, Height, Breadth>(dst, columns + column, src + column * Width, rows);
+            turn<Width, Height, Breadth>(dst, columns + column, rows, column * Width);
         }
-    });
+    }
 }
 
 constexpr int tallest(int width) {

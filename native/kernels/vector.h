@@ -15,6 +15,7 @@
 #endif
 
 #define SHAPEWISE_INLINE inline __attribute__((always_inline))
+#define SHAPEWISE_INLINE_LAMBDA __attribute__((always_inline))
 #define SHAPEWISE_UNROLL _Pragma("GCC unroll 32")
 
 namespace shapewise {
@@ -131,19 +132,28 @@ SHAPEWISE_INLINE V zip(V a, V b) {
     return zip<Half>(a, b, std::make_index_sequence<sizeof a / sizeof a[0]>{});
 }
 
-// The bytes of `window` at `picks`, and 0 for kNoPick.
-#if defined(__SSSE3__)
+SHAPEWISE_INLINE Lane lane_of(Lane vector, int) { return vector; }
+
+// In each lane, the bytes of `window` at `picks`, and 0 for kNoPick.
+#if defined(__AVX2__)
 constexpr bool kShuffles = true;
-SHAPEWISE_INLINE Lane pick(Lane window, Lane picks) {
-    return Lane(_mm_shuffle_epi8(__m128i(window), __m128i(picks)));
+constexpr int kShuffleLanes = 2;
+SHAPEWISE_INLINE Vector<1, 2> pick(Vector<1, 2> window, Vector<1, 2> picks) {
+    return Vector<1, 2>(_mm256_shuffle_epi8(__m256i(window), __m256i(picks)));
+}
+SHAPEWISE_INLINE Lane lane_of(Vector<1, 2> vector, int lane) {
+    const __m256i both = __m256i(vector);
+    return Lane(lane == 0 ? _mm256_castsi256_si128(both) : _mm256_extracti128_si256(both, 1));
 }
 #elif defined(__aarch64__)
 constexpr bool kShuffles = true;
+constexpr int kShuffleLanes = 1;
 SHAPEWISE_INLINE Lane pick(Lane window, Lane picks) {
     return Lane(vqtbl1q_u8(uint8x16_t(window), uint8x16_t(picks)));
 }
 #else
 constexpr bool kShuffles = false;
+constexpr int kShuffleLanes = 1;
 SHAPEWISE_INLINE Lane pick(Lane window, Lane picks) {
     Lane picked{};
     for (int i = 0; i < kLane; ++i) picked[i] = picks[i] == kNoPick ? 0 : window[picks[i]];

@@ -10,6 +10,10 @@ namespace shapewise {
 // Strides are in bytes.
 struct Axis {
     Index size, src, dst;
+
+    bool operator==(const Axis& other) const {
+        return size == other.size && src == other.src && dst == other.dst;
+    }
 };
 
 // The first axis is always the bytes of one item: {width, 1, 1}. No size is 0.

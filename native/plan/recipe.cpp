@@ -1,18 +1,19 @@
 #include "plan/recipe.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace shapewise {
 
 Program Recipe::program() const {
-    return {kernel,  width,       steps.data(),   Index(steps.size()), places.data(), height,
-            breadth, rows.data(), columns.data(), window_count,        gathers.data()};
+    return {kernel,       width,        steps.data(),  Index(steps.size()), places.data(),
+            height,       breadth,      stage_rows,    rows.data(),         columns.data(),
+            window_count, output_count, gathers.data()};
 }
 
-void Recipe::visit(const Axes& axes, Offsets origin, Index bytes,
-                   const std::vector<Index>& variant_shifts) {
-    // The table of places takes the fastest axes whole, and a stretch of the next one.
-    const Index wanted = std::clamp<Index>(kStepBytes / bytes, 1, 256);
+void Recipe::visit(const Axes& axes, Offsets origin, Index bytes, int variants) {
+    // The table of places takes the first axes whole, and a stretch of the next one.
+    const Index wanted = std::clamp<Index>(2048 / bytes, 1, 256);
     Axes inner;
     auto next = axes.begin();
     while (next != axes.end() && volume(inner) * next->size <= wanted) inner.push_back(*next++);
@@ -27,11 +28,9 @@ void Recipe::visit(const Axes& axes, Offsets origin, Index bytes,
     for (const Offsets outer : enumerate(Axes(next, axes.end()), origin)) {
         for (Index i = 0; i < cut.size; i += stretch) {
             const auto count = std::int32_t(whole * std::min(stretch, cut.size - i));
-            std::int32_t variant = 0;
-            for (const Index shift : variant_shifts) {
-                const Offsets at{outer.src + i * cut.src, outer.dst + i * cut.dst + shift};
-                steps.push_back({at, first, count, variant++});
-            }
+            const Offsets at{outer.src + i * cut.src, outer.dst + i * cut.dst};
+            for (int variant = 0; variant < variants; ++variant)
+                steps.push_back({at, first, count, variant});
         }
     }
 }
@@ -43,22 +42,33 @@ Offer offer_items(const Axes& axes) {
     return {(3.0 + 2 * moves) / width, [&axes, width] {
                 Recipe recipe;
                 recipe.width = width;
-                recipe.visit(Axes(axes.begin() + 1, axes.end()), {0, 0}, width, {0});
+                recipe.visit(Axes(axes.begin() + 1, axes.end()), {0, 0}, width, 1);
                 return recipe;
             }};
 }
 
-Offer cheapest_offer(const Axes& axes, const InstructionSet& isa) {
+Recipe cheapest_recipe(const Axes& axes, const InstructionSet& isa) {
     Offer best = offer_items(axes);
     const auto consider = [&](std::optional<Offer> offer) {
         if (offer && offer->cost < best.cost) best = std::move(*offer);
     };
-    if (axes[0].size >= kLane) return best;
-    consider(offer_transpose(axes, isa.lanes));
-    // A shuffle is slow to plan, and cannot beat a transpose that fills its registers.
-    constexpr double kCheapestShuffle = 0.45;
-    if (isa.shuffles && best.cost > kCheapestShuffle) consider(offer_shuffle(axes));
-    return best;
+    if (axes[0].size < kLane) {
+        consider(offer_transpose(axes, isa.lanes));
+        // A shuffle is slow to plan, and cannot beat a transpose that fills its registers.
+        constexpr double kCheapestShuffle = 0.36;
+        if (isa.shuffles && best.cost > kCheapestShuffle) consider(offer_shuffle(axes));
+    }
+    return best.build();
+}
+
+bool crowds_a_cache_set(const std::vector<Index>& offsets, Index count) {
+    constexpr int kSets = 64, kWays = 8;
+    int lines[kSets] = {};
+    for (Index i = 0; i < count; ++i) {
+        if (i > 0 && std::abs(offsets[i] - offsets[i - 1]) < kLine) continue;
+        if (++lines[std::uint64_t(offsets[i]) / kLine % kSets] > kWays) return true;
+    }
+    return false;
 }
 
 }  // namespace shapewise

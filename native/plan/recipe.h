@@ -21,15 +21,14 @@ struct Recipe {
     std::vector<Offsets> places;
     int height = 0, breadth = 0;
     std::vector<Index> rows, columns;
-    int window_count = 0;
+    int window_count = 0, output_count = 0;
+    bool stage_rows = false;
     std::vector<Gather> gathers;
 
     Program program() const;
 
-    // Adds steps that visit every position of `axes`, where `bytes` are moved, once per variant.
-    // `variant_shifts` has each variant's offset in the destination.
-    void visit(const Axes& axes, Offsets origin, Index bytes,
-               const std::vector<Index>& variant_shifts);
+    // Adds steps that visit every position of `axes` once per variant. A visit moves `bytes`.
+    void visit(const Axes& axes, Offsets origin, Index bytes, int variants);
 };
 
 struct Offer {
@@ -37,14 +36,15 @@ struct Offer {
     std::function<Recipe()> build;
 };
 
-constexpr Index kStepBytes = 2048;
-constexpr double kStepCost = 40;
-
 // `axes` is a simplified tile, and must outlive the offer.
 Offer offer_items(const Axes& axes);
 std::optional<Offer> offer_transpose(const Axes& axes, int lanes);
 std::optional<Offer> offer_shuffle(const Axes& axes);
 
-Offer cheapest_offer(const Axes& axes, const InstructionSet& isa);
+Recipe cheapest_recipe(const Axes& axes, const InstructionSet& isa);
+
+// Whether the first `count` offsets put more lines into one set of the first-level cache than it
+// holds, as strides of a large power of two do.
+bool crowds_a_cache_set(const std::vector<Index>& offsets, Index count);
 
 }  // namespace shapewise

@@ -2,6 +2,9 @@
 // few windows of the source. This serves whatever is too narrow to transpose: interleaving and
 // de-interleaving channels, reversed, stepped and broadcast axes, and items of odd width.
 #include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <iterator>
 #include <numeric>
 
 #include "plan/recipe.h"
@@ -9,74 +12,104 @@
 namespace shapewise {
 namespace {
 
-constexpr Index kMaxPatternBytes = 512;
+constexpr Index kMaxLanes = 32;  // in one pattern
 
-// The axes before `cut` whole, and `stretch` positions of axis `cut`.
+// The axes before `cut` whole, and `stretch` positions of axis `cut`. With `planes`, also the whole
+// of that later axis: its positions lie between the others in the source, and so share their
+// windows.
 struct Pattern {
     std::size_t cut;
     Index stretch;
-    std::vector<Gather> gathers;
-    std::vector<Index> shifts;  // where each gather's lane starts in the pattern
-    int window_count = 0;
+    std::size_t planes = 0;
+    std::vector<Gather> gathers = {};
+    int window_count = 0, output_count = 0;
 };
 
-// Covers a lane's source offsets with the fewest windows that end by `end`; 0 if that is too many.
-int cover(const Index* sources, Index end, Gather& gather) {
-    Index sorted[kLane];
-    std::copy_n(sources, kLane, sorted);
-    std::sort(sorted, sorted + kLane);
+// Covers the sources of a few lanes with the fewest windows that end by `end`. Returns how many.
+std::optional<int> cover(const Offsets* bytes, int lanes, Index end, Gather& gather) {
+    Index sorted[kMaxOutputs * kLane];
+    for (Index i = 0; i < lanes * kLane; ++i) sorted[i] = bytes[i].src;
+    std::sort(sorted, sorted + lanes * kLane);
     int count = 0;
-    for (const Index source : sorted) {
-        if (count > 0 && source < gather.windows[count - 1] + kLane) continue;
-        if (count == kMaxWindows) return 0;
-        gather.windows[count++] = std::min(source, end - kLane);
+    for (Index i = 0; i < lanes * kLane; ++i) {
+        if (count > 0 && sorted[i] < gather.windows[count - 1] + kLane) continue;
+        if (count == (lanes == 1 ? kMaxWindows : kMaxOutputs)) return {};
+        gather.windows[count++] = std::min(sorted[i], end - kLane);
     }
     std::fill(gather.windows + count, gather.windows + kMaxWindows, gather.windows[0]);
 
-    for (auto& picks : gather.picks) std::fill_n(picks, kLane, kNoPick);
-    for (Index i = 0; i < kLane; ++i) {
-        int window = 0;
-        while (sources[i] >= gather.windows[window] + kLane) ++window;
-        gather.picks[window][i] = Byte(sources[i] - gather.windows[window]);
+    std::memset(gather.picks, kNoPick, sizeof gather.picks);
+    for (int lane = 0; lane < lanes; ++lane, bytes += kLane) {
+        gather.outputs[lane] = bytes->dst;
+        for (Index i = 0; i < kLane; ++i) {
+            int window = 0;
+            while (bytes[i].src >= gather.windows[window] + kLane) ++window;
+            gather.picks[lane][window][i] = Byte(bytes[i].src - gather.windows[window]);
+        }
     }
     return count;
 }
 
-std::optional<Pattern> make_pattern(const Axes& axes, std::size_t cut, Index stretch) {
-    Axes covered(axes.begin(), axes.begin() + cut + 1);
-    covered.back().size = stretch;
-    const Index bytes = volume(covered);
+// Works out the pattern's gathers: one for all its lanes if `shared`, and otherwise one for each.
+std::optional<Pattern> with_gathers(Pattern pattern, const Axes& axes, bool shared) {
+    Axes covered(axes.begin(), axes.begin() + pattern.cut + 1);
+    covered.back().size = pattern.stretch;
+    const Index run = volume(covered);
+    if (pattern.planes) covered.push_back(axes[pattern.planes]);
+    const Index lanes = divide_up(run, kLane) * (volume(covered) / run);
+    if (run < kLane || lanes > (shared ? kMaxOutputs : kMaxLanes) || (shared && lanes == 1))
+        return {};
     // Windows stay between the pattern's own first and last byte, and so inside the source.
     const Extent span = extent(covered, &Axis::src);
-    if (bytes < kLane || bytes > kMaxPatternBytes || span.end - span.begin < kLane) return {};
+    if (span.end - span.begin < kLane) return {};
 
-    Pattern pattern{cut, stretch, {}, {}};
-    const std::vector<Index> sources = enumerate(covered, &Axis::src);
-    for (Index i = 0; i < bytes; i += kLane) {
-        const Index shift = pattern.shifts.emplace_back(std::min(i, bytes - kLane));
-        const int count = cover(&sources[shift], span.end, pattern.gathers.emplace_back());
-        if (count == 0) return {};
-        pattern.window_count = std::max(pattern.window_count, count);
+    const std::vector<Offsets> bytes = enumerate(covered);
+    std::vector<Offsets> by_lane;
+    for (auto plane = bytes.begin(); plane != bytes.end(); plane += run) {
+        for (Index i = 0; i < run; i += kLane) {
+            std::copy_n(plane + std::min(i, run - kLane), kLane, std::back_inserter(by_lane));
+        }
+    }
+    pattern.output_count = shared ? int(lanes) : 1;
+    for (Index lane = 0; lane < lanes; lane += pattern.output_count) {
+        const auto windows = cover(&by_lane[lane * kLane], pattern.output_count, span.end,
+                                   pattern.gathers.emplace_back());
+        if (!windows) return {};
+        pattern.window_count = std::max(pattern.window_count, *windows);
     }
     return pattern;
+}
+
+double cost_of(const Pattern& pattern, const Axes& axes) {
+    const double windows = pattern.window_count, outputs = pattern.output_count;
+    const double repeat = pattern.gathers.size() * (3 + windows + windows * outputs + outputs);
+    const Axis& cut = axes[pattern.cut];
+    const Index planes = pattern.planes ? axes[pattern.planes].size : 1;
+    return repeat * divide_up(cut.size, pattern.stretch) / (cut.size * cut.dst * planes);
 }
 
 Recipe build(const Axes& axes, const Pattern& pattern) {
     Recipe recipe;
     recipe.kernel = Kernel::shuffle;
     recipe.window_count = pattern.window_count;
+    recipe.output_count = pattern.output_count;
     recipe.gathers = pattern.gathers;
 
     const Axis cut = axes[pattern.cut];
     Axes repeats(axes.begin() + pattern.cut, axes.end());
-    repeats[0] = {cut.size / pattern.stretch, cut.src * pattern.stretch, cut.dst * pattern.stretch};
-    recipe.visit(repeats, {0, 0}, kLane, pattern.shifts);
-    if (cut.size % pattern.stretch != 0) {
-        // One more repeat steps back over its neighbour, so that no edge is left to scalar code.
-        const Index last = cut.size - pattern.stretch;
-        repeats[0].size = 1;
-        recipe.visit(repeats, {last * cut.src, last * cut.dst}, kLane, pattern.shifts);
-    }
+    if (pattern.planes) repeats[pattern.planes - pattern.cut].size = 1;
+    const auto visit = [&](Index from, Index count) {
+        repeats[0] = {count, cut.src * pattern.stretch, cut.dst * pattern.stretch};
+        // In the source's order, because more lanes are read than written.
+        Axes ordered = repeats;
+        std::sort(ordered.begin(), ordered.end(),
+                  [](const Axis& a, const Axis& b) { return std::abs(a.src) < std::abs(b.src); });
+        recipe.visit(ordered, {from * cut.src, from * cut.dst}, kLane * pattern.output_count,
+                     int(pattern.gathers.size()));
+    };
+    visit(0, cut.size / pattern.stretch);
+    // One more repeat steps back over its neighbour, so that no edge is left to scalar code.
+    if (cut.size % pattern.stretch != 0) visit(cut.size - pattern.stretch, 1);
     return recipe;
 }
 
@@ -84,16 +117,21 @@ Recipe build(const Axes& axes, const Pattern& pattern) {
 
 std::optional<Offer> offer_shuffle(const Axes& axes) {
     std::optional<Offer> best;
+    const auto consider = [&](const Pattern& outline, bool shared) {
+        std::optional<Pattern> pattern = with_gathers(outline, axes, shared);
+        if (!pattern) return;
+        const double cost = cost_of(*pattern, axes);
+        if (best && best->cost <= cost) return;
+        best = Offer{cost, [&axes, chosen = std::move(*pattern)] { return build(axes, chosen); }};
+    };
     Index run = axes[0].size;
     for (std::size_t cut = 1; cut < axes.size() && axes[cut].dst == run; run *= axes[cut++].size) {
-        const Index size = axes[cut].size;
-        const Index stretch = std::min(size, kLane / std::gcd(run, kLane));
-        std::optional<Pattern> pattern = make_pattern(axes, cut, stretch);
-        if (!pattern) continue;
-        const double lanes = double(pattern->gathers.size()) * divide_up(size, stretch);
-        const double cost = lanes * (4 + 3 * pattern->window_count) / (run * size);
-        if (best && best->cost <= cost) continue;
-        best = Offer{cost, [&axes, chosen = std::move(*pattern)] { return build(axes, chosen); }};
+        const Index stretch = std::min(axes[cut].size, kLane / std::gcd(run, kLane));
+        consider({cut, stretch}, true);
+        consider({cut, stretch}, false);
+        for (std::size_t planes = cut + 1; planes < axes.size(); ++planes) {
+            if (std::abs(axes[planes].src) < kLane) consider({cut, stretch, planes}, true);
+        }
     }
     return best;
 }

@@ -9,6 +9,8 @@
 namespace shapewise {
 namespace {
 
+constexpr double kInstructionsToStartStrip = 40;
+
 struct Matrices {
     Axes down, across, stack;
     Offsets origin{0, 0};
@@ -54,8 +56,10 @@ Recipe build(const Matrices& m, Index width, int height, int breadth) {
     recipe.rows = enumerate(m.down, &Axis::src);
     recipe.columns = enumerate(m.across, &Axis::dst);
 
+    recipe.stage_rows = crowds_a_cache_set(recipe.rows, height);
+
     const Index rows = recipe.rows.size(), columns = recipe.columns.size();
-    const Index stretch = std::max<Index>(breadth, kStepBytes / (height * width));
+    const Index stretch = (kMaxStripBytes - kLine) / width;
     for (const Offsets matrix : enumerate(m.stack, m.origin)) {
         for (Index i = 0; i < rows; i += height) {
             // The last strip steps back over its neighbour, so that no edge is left to scalar code.
@@ -90,7 +94,7 @@ std::optional<Offer> offer_transpose(const Axes& axes, int lanes) {
         for (Index height = least; height <= std::min(rows, tallest); height *= 2) {
             for (Index breadth = least; breadth <= std::min(columns, per_lane); breadth *= 2) {
                 const double strip =
-                    kStepCost + height +
+                    kInstructionsToStartStrip + height +
                     divide_up(columns, breadth) * instructions_to_turn(height, breadth, per_lane);
                 const double cost = divide_up(rows, height) * strip / (rows * columns * width);
                 if (best && best->cost <= cost) continue;

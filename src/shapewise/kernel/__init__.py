@@ -10,8 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from shapewise.kernel import _native
-from shapewise.kernel._native import advise_huge_pages
+from shapewise.kernel._native import (
+    advise_huge_pages,
+    copy_addresses,
+    copy_arrays,
+    instruction_sets,
+)
 from shapewise.kernel.threads import get_num_threads, set_num_threads
 
 __all__ = [
@@ -26,7 +30,7 @@ __all__ = [
 ]
 
 # Those that this processor can run, the fastest last.
-INSTRUCTION_SETS = _native.instruction_sets()
+INSTRUCTION_SETS = instruction_sets()
 _chosen = len(INSTRUCTION_SETS) - 1
 
 
@@ -45,7 +49,7 @@ def set_instruction_set(name: str) -> None:
 
 def copy_array(destination: np.ndarray[Any, Any], source: np.ndarray[Any, Any]) -> None:
     """Copy the items of one array into another of the same shape and item size."""
-    _native.copy_array(destination, source, get_num_threads(), _chosen)
+    copy_arrays(destination, source, get_num_threads(), _chosen)
 
 
 def copy_strided(
@@ -57,7 +61,7 @@ def copy_strided(
     source_strides: Sequence[int],
 ) -> None:
     """Copy items from one address to another. Strides count items."""
-    _native.copy_strided(
+    copy_addresses(
         tuple(shape),
         item_size,
         destination,

@@ -1,5 +1,5 @@
-def copy_array(destination: object, source: object, threads: int, isa: int, /) -> None: ...
-def copy_strided(
+def copy_arrays(destination: object, source: object, threads: int, isa: int, /) -> None: ...
+def copy_addresses(
     shape: tuple[int, ...],
     item_size: int,
     destination: int,

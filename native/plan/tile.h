@@ -1,0 +1,35 @@
+// One tile of a copy: how large it is, and all that is prepared for moving it.
+#pragma once
+
+#include <vector>
+
+#include "plan/axes.h"
+#include "plan/recipe.h"
+
+namespace shapewise {
+
+struct Tuning {
+    Index tile_bytes;
+    bool cached;    // both arrays fit a core's own cache, so only aliasing is worth avoiding
+    bool prefetch;  // the next tile is read while this one is moved
+    bool stream;    // staged tiles bypass the cache on their way out
+};
+
+// All that is shared by the tiles of one shape.
+struct TileShape {
+    Recipe recipe;
+    std::vector<Index> lines;  // of the source, to prefetch
+
+    // A staged tile is put together in a buffer, and then written out as runs of one length.
+    std::vector<Index> run_starts;
+    Index run_bytes = 0, pitch = 0;
+
+    bool staged() const { return !run_starts.empty(); }
+};
+
+// The tile with the longest runs on both sides that fits `limit`. At most two of its axes are cut.
+Axes choose_tile(const Axes& axes, Index limit);
+
+TileShape plan_tile(const Axes& tile, const InstructionSet& isa, const Tuning& tuning);
+
+}  // namespace shapewise
