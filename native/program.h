@@ -38,7 +38,8 @@ struct Gather {
 };
 constexpr Byte kNoPick = 0x80;
 
-enum class Kernel { items, transpose, shuffle };
+// The last three shuffle long rows of channels. Their steps count the bytes of one channel.
+enum class Kernel { items, transpose, shuffle, interleave, deinterleave, reorder };
 
 struct Program {
     Kernel kernel;

@@ -1,4 +1,5 @@
 // Compiled once per instruction set, which the build names in SHAPEWISE_ISA.
+#include "kernels/channels.h"
 #include "kernels/drain.h"
 #include "kernels/items.h"
 #include "kernels/shuffle.h"
@@ -28,6 +29,11 @@ void copy_tile(const TileJob& job) {
             break;
         case Kernel::shuffle:
             shuffle(pass);
+            break;
+        case Kernel::interleave:
+        case Kernel::deinterleave:
+        case Kernel::reorder:
+            shuffle_channels(pass);
             break;
     }
     if (!drain.staging) return;

@@ -8,48 +8,67 @@ namespace shapewise {
 namespace {
 
 // Each lane of a wide register serves another place.
+using Shuffled = Vector<1, kShuffleLanes>;
+
+SHAPEWISE_INLINE Shuffled load_lanes(const Byte* first, const Byte* second) {
+    const Lane lanes[] = {load<Lane>(first), load<Lane>(kShuffleLanes > 1 ? second : first)};
+    return join<kShuffleLanes>(lanes);
+}
+
+// A Gather, held in registers.
 template <int Windows, int Outputs>
-void gather_places(const Pass& pass) {
-    using V = Vector<1, kShuffleLanes>;
+class Picker {
+  public:
+    SHAPEWISE_INLINE explicit Picker(const Gather& gather) : gather_(gather) {
+        SHAPEWISE_UNROLL
+        for (int i = 0; i < Outputs * Windows; ++i) {
+            const Byte* const picks = gather.picks[i / Windows][i % Windows];
+            picks_[i] = load_lanes(picks, picks);
+        }
+    }
+
+    SHAPEWISE_INLINE void locate(const Byte* src, const Byte** windows, Byte* dst,
+                                 Byte** outputs) const {
+        SHAPEWISE_UNROLL
+        for (int i = 0; i < Windows; ++i) windows[i] = src + gather_.windows[i];
+        SHAPEWISE_UNROLL
+        for (int i = 0; i < Outputs; ++i) outputs[i] = dst + gather_.outputs[i];
+    }
+
+    SHAPEWISE_INLINE void pick_all(const Shuffled* windows, Shuffled* outputs) const {
+        SHAPEWISE_UNROLL
+        for (int i = 0; i < Outputs * Windows; ++i) {
+            const Shuffled picked = pick(windows[i % Windows], picks_[i]);
+            outputs[i / Windows] = i % Windows == 0 ? picked : outputs[i / Windows] | picked;
+        }
+    }
+
+  private:
+    const Gather& gather_;
+    Shuffled picks_[Outputs * Windows];
+};
+
+template <int Windows, int Outputs>
+void shuffle_places(const Pass& pass) {
     const Gather* const gathers = pass.program.gathers;
     pass.for_each_step([gathers](int variant, Byte* dst, const Byte* src, const Offsets* place,
                                  const Offsets* end) SHAPEWISE_INLINE_LAMBDA {
-        const Gather& gather = gathers[variant];
+        const Picker<Windows, Outputs> picker(gathers[variant]);
         const Byte* windows[Windows];
         Byte* outputs[Outputs];
-        V picks[Outputs][Windows];
-        SHAPEWISE_UNROLL
-        for (int i = 0; i < Windows; ++i) windows[i] = src + gather.windows[i];
-        SHAPEWISE_UNROLL
-        for (int o = 0; o < Outputs; ++o) {
-            outputs[o] = dst + gather.outputs[o];
-            SHAPEWISE_UNROLL
-            for (int i = 0; i < Windows; ++i) {
-                const Lane both[] = {load<Lane>(gather.picks[o][i]),
-                                     load<Lane>(gather.picks[o][i])};
-                picks[o][i] = join<kShuffleLanes>(both);
-            }
-        }
+        picker.locate(src, windows, dst, outputs);
+
         for (; place < end; place += kShuffleLanes) {
             const Offsets at[] = {place[0], place + 1 < end ? place[1] : place[0]};
-            V loaded[Windows], picked[Outputs];
+            Shuffled loaded[Windows], picked[Outputs];
             SHAPEWISE_UNROLL
-            for (int i = 0; i < Windows; ++i) {
-                const Lane both[] = {load<Lane>(windows[i] + at[0].src),
-                                     load<Lane>(windows[i] + at[1].src)};
-                loaded[i] = join<kShuffleLanes>(both);
-            }
+            for (int i = 0; i < Windows; ++i)
+                loaded[i] = load_lanes(windows[i] + at[0].src, windows[i] + at[1].src);
+            picker.pick_all(loaded, picked);
             SHAPEWISE_UNROLL
-            for (int o = 0; o < Outputs; ++o) {
-                picked[o] = V{};
-                SHAPEWISE_UNROLL
-                for (int i = 0; i < Windows; ++i) picked[o] |= pick(loaded[i], picks[o][i]);
-            }
-            SHAPEWISE_UNROLL
-            for (int lane = 0; lane < kShuffleLanes; ++lane) {
-                SHAPEWISE_UNROLL
-                for (int o = 0; o < Outputs; ++o)
-                    store(outputs[o] + at[lane].dst, lane_of(picked[o], lane));
+            for (int i = 0; i < kShuffleLanes * Outputs; ++i) {
+                store(outputs[i % Outputs] + at[i / Outputs].dst,
+                      lane_of(picked[i % Outputs], i / Outputs));
             }
         }
     });
@@ -64,7 +83,7 @@ void shuffle(const Pass& pass) {
     if constexpr (Windows > 1) {
         if (pass.program.window_count < Windows) return shuffle<Outputs, Windows - 1>(pass);
     }
-    gather_places<Windows, Outputs>(pass);
+    shuffle_places<Windows, Outputs>(pass);
 }
 
 }  // namespace

@@ -55,7 +55,7 @@ Recipe cheapest_recipe(const Axes& axes, const InstructionSet& isa) {
     if (axes[0].size < kLane) {
         consider(offer_transpose(axes, isa.lanes));
         // A shuffle is slow to plan, and cannot beat a transpose that fills its registers.
-        constexpr double kCheapestShuffle = 0.36;
+        constexpr double kCheapestShuffle = 0.33;
         if (isa.shuffles && best.cost > kCheapestShuffle) consider(offer_shuffle(axes));
     }
     return best.build();

@@ -80,9 +80,32 @@ std::optional<Pattern> with_gathers(Pattern pattern, const Axes& axes, bool shar
     return pattern;
 }
 
+// The kernel for long rows of channels that fits the pattern, or else the general one.
+Kernel kernel_for(const Pattern& pattern, const Axes& axes) {
+    const Axis& cut = axes[pattern.cut];
+    const int channels = pattern.output_count;
+    if (channels < 2 || pattern.window_count != channels || cut.size < 8 * pattern.stretch)
+        return Kernel::shuffle;
+
+    const auto is_packed = [&](const Index* lanes, Index stride) {
+        for (int c = 1; c < channels; ++c) {
+            if (lanes[c] != lanes[0] + c * kLane) return false;
+        }
+        return stride * pattern.stretch == channels * kLane;
+    };
+    const bool packed_source = is_packed(pattern.gathers[0].windows, cut.src);
+    const bool packed_destination = is_packed(pattern.gathers[0].outputs, cut.dst);
+    if (packed_source && packed_destination) return Kernel::reorder;
+    if (packed_source && cut.dst * pattern.stretch == kLane) return Kernel::deinterleave;
+    if (packed_destination && cut.src * pattern.stretch == kLane) return Kernel::interleave;
+    return Kernel::shuffle;
+}
+
 double cost_of(const Pattern& pattern, const Axes& axes) {
     const double windows = pattern.window_count, outputs = pattern.output_count;
-    const double repeat = pattern.gathers.size() * (3 + windows + windows * outputs + outputs);
+    const double moves =
+        kernel_for(pattern, axes) == Kernel::shuffle ? 3 + windows + outputs : outputs;
+    const double repeat = pattern.gathers.size() * (moves + windows * outputs);
     const Axis& cut = axes[pattern.cut];
     const Index planes = pattern.planes ? axes[pattern.planes].size : 1;
     return repeat * divide_up(cut.size, pattern.stretch) / (cut.size * cut.dst * planes);
@@ -90,7 +113,7 @@ double cost_of(const Pattern& pattern, const Axes& axes) {
 
 Recipe build(const Axes& axes, const Pattern& pattern) {
     Recipe recipe;
-    recipe.kernel = Kernel::shuffle;
+    recipe.kernel = kernel_for(pattern, axes);
     recipe.window_count = pattern.window_count;
     recipe.output_count = pattern.output_count;
     recipe.gathers = pattern.gathers;
@@ -98,6 +121,13 @@ Recipe build(const Axes& axes, const Pattern& pattern) {
     const Axis cut = axes[pattern.cut];
     Axes repeats(axes.begin() + pattern.cut, axes.end());
     if (pattern.planes) repeats[pattern.planes - pattern.cut].size = 1;
+    if (recipe.kernel != Kernel::shuffle) {
+        repeats[0].size = 1;
+        const auto row_bytes = std::int32_t(cut.size * kLane / pattern.stretch);
+        for (const Offsets row : enumerate(repeats)) recipe.steps.push_back({row, 0, row_bytes, 0});
+        return recipe;
+    }
+
     const auto visit = [&](Index from, Index count) {
         repeats[0] = {count, cut.src * pattern.stretch, cut.dst * pattern.stretch};
         // In the source's order, because more lanes are read than written.

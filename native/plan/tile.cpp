@@ -105,7 +105,7 @@ Axes choose_tile(const Axes& axes, Index limit) {
     // Longer runs than this gain nothing, and their tables would crowd the cache.
     const Index longest_run = kLongRun * std::min(axes[0].size, kLane);
     // Smaller tiles than this spend too much of their time on starting.
-    const Index small_tile = std::min<Index>(limit, 16 << 10);
+    const Index small_tile = std::min<Index>(limit, 32 << 10);
     const auto src_order = fastest_first(axes, &Axis::src);
     const auto dst_order = fastest_first(axes, &Axis::dst);
     Axes tile = axes;

@@ -66,6 +66,11 @@ class Fuzzer {
 
     Axes random_shape() {
         Axes axes{{one_in(4) ? between(1, one_in(4) ? 300 : 20) : 1 << between(0, 3), 1, 1}};
+        if (one_in(5)) {  // a few channels
+            axes.push_back({between(2, 4), 0, 0});
+            axes.push_back({between(100, 1000), 0, 0});
+            if (one_in(2)) return axes;
+        }
         const Index limit = one_in(20) ? 600000 : 60000;
         for (Index rank = one_in(20) ? between(0, 64) : between(1, 5); rank > 0; --rank) {
             const Index size = one_in(3)   ? between(1, 5)

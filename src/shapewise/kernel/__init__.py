@@ -10,12 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from shapewise.kernel._native import (
-    advise_huge_pages,
-    copy_addresses,
-    copy_arrays,
-    instruction_sets,
-)
+import shapewise.kernel._native as _native
 from shapewise.kernel.threads import get_num_threads, set_num_threads
 
 __all__ = [
@@ -30,7 +25,7 @@ __all__ = [
 ]
 
 # Those that this processor can run, the fastest last.
-INSTRUCTION_SETS = instruction_sets()
+INSTRUCTION_SETS = _native.instruction_sets()
 _chosen = len(INSTRUCTION_SETS) - 1
 
 
@@ -49,7 +44,7 @@ def set_instruction_set(name: str) -> None:
 
 def copy_array(destination: np.ndarray[Any, Any], source: np.ndarray[Any, Any]) -> None:
     """Copy the items of one array into another of the same shape and item size."""
-    copy_arrays(destination, source, get_num_threads(), _chosen)
+    _native.copy_arrays(destination, source, get_num_threads(), _chosen)
 
 
 def copy_strided(
@@ -61,7 +56,7 @@ def copy_strided(
     source_strides: Sequence[int],
 ) -> None:
     """Copy items from one address to another. Strides count items."""
-    copy_addresses(
+    _native.copy_addresses(
         tuple(shape),
         item_size,
         destination,
@@ -71,3 +66,8 @@ def copy_strided(
         get_num_threads(),
         _chosen,
     )
+
+
+def advise_huge_pages(address: int, size: int) -> None:
+    """Ask for huge pages behind a fresh allocation, if it is large enough to gain from them."""
+    _native.advise_huge_pages(address, size)
