@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NoReturn, Self, SupportsIndex, overload
 
 from shapewise.core.axes import resolve_axes, resolve_axis, resolve_index, resolve_permutation
+from shapewise.core.dynamo import offer_shape_functions, traceable
 from shapewise.core.sizes import (
     MAX_ELEMENTS,
     MAX_RANK,
@@ -21,6 +22,7 @@ from shapewise.core.sizes import (
     known_unequal,
     read_size,
     read_sizes,
+    under_dynamo,
 )
 from shapewise.core.views import Order, fastest_first
 from shapewise.errors import AxisError, ShapeError
@@ -37,6 +39,8 @@ class Shape(tuple[int, ...]):
     _count: int
 
     def __new__(cls, *sizes: SizesLike) -> Self:
+        if under_dynamo():
+            offer_shape_functions()
         values = read_sizes(sizes)
         count = _checked_count(values)
         shape = tuple.__new__(cls, values)
@@ -92,9 +96,8 @@ class Shape(tuple[int, ...]):
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        # Dynamo cannot put a tuple subclass into a graph, as in `torch.zeros(shape)`.
         keywords = {name: _as_tuple(value) for name, value in (kwargs or {}).items()}
-        return function(*[_as_tuple(value) for value in args], **keywords)
+        return traceable(function)(*[_as_tuple(value) for value in args], **keywords)
 
     @property
     def ndim(self) -> int:
@@ -249,6 +252,8 @@ class Shape(tuple[int, ...]):
 
 def shape_of(sizes: Iterable[int]) -> Shape:
     """A Shape from sizes that are already valid, such as an array's own. Nothing is checked."""
+    if under_dynamo():
+        offer_shape_functions()
     values = tuple(sizes)
     shape = tuple.__new__(Shape, values)
     object.__setattr__(shape, "_count", math.prod(values))
