@@ -24,9 +24,13 @@ def test_comparison_is_elementwise(library, compare):
 
 
 def test_a_comparison_with_data_never_falls_back_on_identity():
+    class Array:
+        shape = (2,)
+        __array_namespace__ = None
+
     t = wrap("torch", counting(2))
-    with pytest.raises(TypeError, match=r"torch cannot combine int32\[2\] with list"):
-        operator.eq(t, [0, 1])
+    with pytest.raises(TypeError, match=r"torch cannot combine int32\[2\] with Array"):
+        operator.eq(t, Array())
     assert operator.eq(t, None) is False
     assert (sw.tensor([0, 1]) == [0, 2]).tolist() == [True, False]
 

@@ -90,7 +90,7 @@ def holding_itself():
     [
         (lambda: None, TypeError, "not from NoneType"),
         (lambda: "abc", TypeError, "not from str"),
-        (lambda: type("Frame", (), {"__array__": None})(), TypeError, "numpy.asarray"),
+        (lambda: type("Frame", (), {"__array__": None})(), TypeError, "not from Frame"),
         (lambda: [[1, 2], [3]], sw.ShapeError, "one length at each depth"),
         (lambda: [1, None], sw.DTypeError, "dtype=object"),
         (lambda: [2**70], sw.DTypeError, "64 bits"),

@@ -1,5 +1,7 @@
 """Programs over an input of shape [batch, 4, 6], each beside its meaning in plain NumPy."""
 
+import math
+
 import numpy as np
 
 import shapewise as sw
@@ -21,13 +23,15 @@ def read_sizes(x):
         t.reshape(t.shape[:2].numel(), columns).array,
         t.reshape(t.shape[:1] + (rows * columns,)).array,  # noqa: RUF005
         t.reshape([batch, 2, -1]).array,
+        t.reshape(math.prod(t.shape)).array,
+        t.reshape(-1, math.prod(t.shape[1:])).array,
     )
 
 
 def read_sizes_expected(x):
     n = len(x)
     shapes = [(n, 24), (n, 24), (n * 4, 6), (n * 24,), (n * 12, 2), (n * 4, 6), (n, 24), (n, 2, 12)]
-    return [x.reshape(shape) for shape in shapes]
+    return [x.reshape(shape) for shape in (*shapes, (n * 24,), (n, 24))]
 
 
 def functions(x):

@@ -63,6 +63,33 @@ def test_len_strides_and_symbolic_splits_stay_free():
     assert counter.frame_count == 1
 
 
+def test_torch_takes_a_shape_wherever_it_takes_a_size():
+    def program(x):
+        shape = sw.shape(x)
+        stretched = x.expand(torch.broadcast_shapes(shape, sw.Shape(2, 1, 1, 1)))
+        return stretched + x.flatten(0, 1).unflatten(0, shape[:2])
+
+    run, counter = compiled(program, "aot_eager")
+    for batch in (5, 7, 9):
+        x = torch.tensor(sample(batch))
+        assert torch.equal(run(x), torch.stack([2 * x, 2 * x]))
+    assert counter.frame_count == 1
+
+
+def test_lists_and_layouts_trace():
+    def program(x):
+        t = sw.tensor(x).clone()
+        t[:, 0] = [0, 1, 2, 3, 4, 5]
+        return (t == [0, 1, 2, 3, 4, 0]).array, sw.Layout(t.shape, t.stride()).can_view(-1)
+
+    run, counter = compiled(program)
+    for batch in (5, 7):
+        x = torch.tensor(sample(batch))
+        matches, is_view = run(x)
+        assert (matches.sum(), is_view) == (5 * batch, True)
+    assert counter.frame_count == 1
+
+
 def test_gradients_flow_through_a_compiled_graph():
     run, _ = compiled(lambda x: sw.tensor(x).transpose(0, 2).flatten()[::2].array, "aot_eager")
     x = torch.randn(5, 4, 6, requires_grad=True)
@@ -82,13 +109,14 @@ def test_a_graph_is_not_reused_where_a_split_would_stop_short():
 
 def test_the_first_call_of_a_process_may_be_compiled():
     script = """
+        import math
         import shapewise as sw
         import torch
         from torch._dynamo.testing import CompileCounter
 
         def program(x):
             t = sw.tensor(x).transpose(1, 2)
-            return sw.reshape(t, (t.size(0), t.shape[1:].numel())).view(sw.numel(x))
+            return sw.reshape(t, (t.size(0), math.prod(t.shape[1:]))).view(sw.numel(x))
 
         counter = CompileCounter()
         run = torch.compile(program, backend=counter, fullgraph=True, dynamic=True)

@@ -5,11 +5,14 @@ from typing import Any, SupportsIndex
 
 from shapewise.core.sizes import (
     SizesLike,
+    are_plain,
     decide_negative,
     format_sizes,
+    known_equal,
     known_less,
     read_size,
     read_sizes,
+    under_dynamo,
 )
 from shapewise.errors import AxisError, ShapeError
 
@@ -48,6 +51,8 @@ def resolve_permutation(arguments: tuple[Any, ...], ndim: int) -> tuple[int, ...
 
 def resolve_index(index: SupportsIndex, size: int) -> int:
     """The index as a position from the start of an axis of this size."""
+    if type(index) is int and type(size) is int and not under_dynamo() and -size <= index < size:
+        return index + size if index < 0 else index
     given = read_size(index, "an index")
     position = given + size if decide_negative(given) else given
     if known_less(position, 0) or known_less(size, position + 1):
@@ -56,9 +61,22 @@ def resolve_index(index: SupportsIndex, size: int) -> int:
     return position
 
 
+def read_slice(entry: slice) -> slice:
+    """The slice with integers for its parts, and a step that is not 0."""
+    parts = (entry.start, entry.stop, entry.step)
+    start, stop, step = [
+        None if part is None else read_size(part, "each part of a slice") for part in parts
+    ]
+    if step is not None and known_equal(step, 0):
+        raise ShapeError("a slice cannot have a step of 0\n  to repeat a position, use expand")
+    return slice(start, stop, step)
+
+
 def resolve_narrow(start: SupportsIndex, length: SupportsIndex, size: int) -> tuple[int, int]:
     """The start and length of a `narrow`. Unlike a slice, it is never clamped to the axis."""
     given, count = read_size(start, "a start"), read_size(length, "a length")
+    if are_plain((given, count, size)) and 0 <= given <= given + count <= size:
+        return given, count
     first = given + size if decide_negative(given) else given
     if known_less(count, 0):
         raise ShapeError(f"narrow needs a length of 0 or more, not {count}")

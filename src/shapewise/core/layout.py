@@ -8,7 +8,13 @@ from types import EllipsisType
 from typing import Any, Self, SupportsIndex, TypeAlias
 
 from shapewise.core import views
-from shapewise.core.axes import resolve_axis, resolve_index, resolve_narrow, resolve_permutation
+from shapewise.core.axes import (
+    read_slice,
+    resolve_axis,
+    resolve_index,
+    resolve_narrow,
+    resolve_permutation,
+)
 from shapewise.core.shape import Shape
 from shapewise.core.sizes import SizesLike, format_sizes, read_size, read_sizes
 from shapewise.core.views import Order
@@ -135,7 +141,7 @@ class Layout:
                 continue
             size, stride = next(axes)
             if isinstance(entry, slice):
-                kept = range(size)[entry] or range(0)
+                kept = range(size)[read_slice(entry)] or range(0)
                 sizes.append(len(kept))
                 strides.append(kept.step * stride)
                 offset += kept.start * stride

@@ -9,6 +9,7 @@ a guard, which can fix a size that the caller wanted free. So there are two kind
   a guard if it has to, as the framework's own operation would.
 """
 
+import math
 import operator
 import sys
 from collections.abc import Iterable, Mapping, Set
@@ -94,6 +95,16 @@ def _unpack(value: Any) -> tuple[Any, ...]:
 def check_rank(ndim: int) -> None:
     if ndim > MAX_RANK:
         raise ShapeError(f"a shape has at most {MAX_RANK} axes, and this one would have {ndim}")
+
+
+def check_bytes(sizes: Iterable[int], item_size: int) -> None:
+    """Refuse a shape whose span in bytes overflows. Like NumPy, this passes over sizes of 0."""
+    sizes = tuple(sizes)
+    if are_plain(sizes) and math.prod(size or 1 for size in sizes) * item_size > MAX_ELEMENTS:
+        raise ShapeError(
+            f"{format_sizes(sizes)} spans more than 2**63 - 1 bytes at {item_size} bytes an item\n"
+            "  to plan with sizes that no array can have, use a Shape or a Layout"
+        )
 
 
 def format_sizes(sizes: Iterable[object]) -> str:

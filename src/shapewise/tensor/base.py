@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Self, SupportsIndex, TypeAlias, overload
 
+from numpy import ndarray
+
 from shapewise.backends import Backend, Wrapper, backend_of
 from shapewise.core.axes import resolve_axis
 from shapewise.core.layout import Layout
 from shapewise.core.shape import Shape, shape_of
-from shapewise.core.sizes import are_plain, format_sizes
+from shapewise.core.sizes import are_plain, format_sizes, under_dynamo
 from shapewise.errors import ShapeError
 
 # For each axis of a result, the axis of the source that it continues, or None if it is new.
@@ -72,10 +74,11 @@ class TensorBase(Wrapper):
     @property
     def shape(self) -> Shape:
         """The sizes of the axes. If the array's shape is changed in place, this follows it."""
-        sizes = self._array.shape
-        if not are_plain(sizes):
+        array = self._array
+        sizes = array.shape
+        if under_dynamo() if type(array) is ndarray else not are_plain(sizes):
             # Comparing symbolic sizes adds guards, and Dynamo would guard on the cache itself.
-            return self._backend.shape(self._array)
+            return self._backend.shape(array)
         shape = self._shape
         if shape is None or shape != sizes:
             shape = self._shape = shape_of(sizes)
@@ -87,7 +90,10 @@ class TensorBase(Wrapper):
     def size(self, dim: SupportsIndex) -> int: ...
     def size(self, dim: SupportsIndex | None = None) -> Shape | int:
         """The same as `shape`, or the size of one axis."""
-        return self.shape if dim is None else self.shape[self._axis(dim)]
+        if dim is None:
+            return self.shape
+        sizes: tuple[int, ...] = self._array.shape
+        return sizes[resolve_axis(dim, len(sizes))]
 
     def numel(self) -> int:
         """The number of elements."""
@@ -107,4 +113,4 @@ class TensorBase(Wrapper):
         return strides if dim is None else strides[self._axis(dim)]
 
     def _axis(self, dim: SupportsIndex) -> int:
-        return resolve_axis(dim, self.ndim)
+        return resolve_axis(dim, self._array.ndim)

@@ -1,7 +1,7 @@
 """Square brackets and iteration.
 
-Integers, slices, `...` and `None` are checked here, so that they mean the same on every library
-(JAX would clamp an integer that is out of range). Arrays, lists and masks follow the library.
+Integers, lists of them, slices, `...` and `None` are checked here, so that they mean the same on
+every library (JAX would clamp one that is out of range). Arrays and masks follow the library.
 """
 
 from __future__ import annotations
@@ -13,11 +13,14 @@ from typing import Any, Self
 import numpy as np
 
 from shapewise.backends import find_backend, unwrap
-from shapewise.core.axes import resolve_index
+from shapewise.core.axes import read_slice, resolve_index
 from shapewise.core.shape import Shape
-from shapewise.core.sizes import are_plain, check_rank, format_sizes, known_equal, read_size
+from shapewise.core.sizes import are_plain, check_rank, format_sizes, known_unequal, read_size
 from shapewise.errors import AxisError, ShapeError
 from shapewise.tensor.base import Origins
+from shapewise.tensor.operands import as_operand
+from shapewise.tensor.shortcuts import index_shortcut
+from shapewise.tensor.sources import as_array
 from shapewise.tensor.views import Views
 
 # Told by type, since under Dynamo `is` on a slice fixes the symbolic sizes in it.
@@ -29,19 +32,30 @@ class Indexing(Views):
 
     def __getitem__(self, key: Any) -> Self:
         """A view for integers, slices, `...` and `None`; one element is a tensor of rank 0."""
-        key, origins = self._read_key(key)
         array = self._array
+        found = index_shortcut(array, key)
+        if found is not None:
+            return self._derive(*found)
+        key, origins = self._read_key(key)
         if origins is not None and not are_plain(filter(_is_position, key)):
             array, key = self._select_positions(key, origins)
         return self._derive(self._backend.index(array, key), origins)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._backend.assign(self._array, self._read_key(key)[0], unwrap(value))
+        array, backend = self._array, self._backend
+        key, origins = self._read_key(key)
+        value = as_operand(array, value, cast=True)
+        try:
+            backend.assign(array, key, value)
+        except (ValueError, RuntimeError) as error:
+            if origins is not None and not self._has_fields():
+                _check_fits(value, tuple(backend.index(array, key).shape), error)
+            raise
 
     def __len__(self) -> int:
         if self.ndim == 0:
             raise TypeError("a tensor of rank 0 has no length\n  for its value, use item()")
-        return self.shape[0]
+        return self.size(0)
 
     def __iter__(self) -> Iterator[Self]:
         if self.ndim == 0:
@@ -57,9 +71,12 @@ class Indexing(Views):
             array = self._backend.select(array, axis, resolve_index(index, shape[axis]))
         return array, tuple([entry for entry in key if not _is_position(entry)])
 
+    def _has_fields(self) -> bool:
+        return bool(getattr(self.dtype, "names", None))
+
     def _read_key(self, key: Any) -> tuple[Any, Origins | None]:
         """The key as the library takes it, and where the axes of the result come from."""
-        if isinstance(key, str) and getattr(self.dtype, "names", None):
+        if isinstance(key, str) and self._has_fields():
             return key, None  # a field of a structured array
         entries = tuple([_read_entry(part) for part in (key if isinstance(key, tuple) else (key,))])
         return _fit_entries(entries, self.shape)
@@ -69,10 +86,7 @@ def _read_entry(entry: Any) -> Any:
     if isinstance(entry, _MARKERS) or type(entry) is int:
         return entry
     if isinstance(entry, slice):
-        step = _read_bound(entry.step)
-        if step is not None and known_equal(step, 0):
-            raise ShapeError("a slice cannot have a step of 0\n  to repeat a position, use expand")
-        return slice(_read_bound(entry.start), _read_bound(entry.stop), step)
+        return read_slice(slice(unwrap(entry.start), unwrap(entry.stop), unwrap(entry.step)))
     entry = unwrap(entry)
     if not _gathers(entry):
         return read_size(entry, "an index")
@@ -82,8 +96,18 @@ def _read_entry(entry: Any) -> Any:
     return entry
 
 
-def _read_bound(bound: Any) -> int | None:
-    return None if bound is None else read_size(unwrap(bound), "each part of a slice")
+def _check_fits(value: Any, target: tuple[int, ...], cause: Exception) -> None:
+    """After a failed assignment: a ShapeError, if it was the value's shape that was wrong."""
+    if isinstance(value, (list, tuple, range)):
+        value = as_array(value)
+    sizes = tuple(getattr(value, "shape", ()))
+    room = (1,) * len(sizes) + target
+    for axis in range(-len(sizes), 0):
+        if known_unequal(sizes[axis], 1) and known_unequal(sizes[axis], room[axis]):
+            raise ShapeError(
+                f"cannot assign {format_sizes(sizes)} to {format_sizes(target)}\n"
+                f"  the value's axis {axis} has size {sizes[axis]}, and only a size of 1 stretches"
+            ) from cause
 
 
 def _is_position(entry: Any) -> bool:
@@ -140,6 +164,9 @@ def _fit_entries(entries: tuple[Any, ...], shape: Shape) -> tuple[Any, Origins |
             entry = _clamped(entry, shape[axis])
         elif _gathers(entry):
             gathers = True
+            if isinstance(entry, (list, tuple, range)) and len(entry) and are_plain(entry):
+                resolve_index(min(entry), shape[axis])
+                resolve_index(max(entry), shape[axis])
         else:
             resolve_index(entry, shape[axis])
         fitted.append(entry)

@@ -75,8 +75,9 @@ class Tensor(Indexing, Values):
 def tensor(x: object) -> Tensor:
     """Wrap `x` in a Tensor that shares its memory.
 
-    A NumPy, torch, JAX or array-API array stays what it is. A buffer or a DLPack producer is seen
-    through NumPy. Nested lists and numbers become a new NumPy array.
+    A NumPy, torch, JAX or array-API array stays what it is. A buffer, a DLPack producer or an
+    object with `__array__` is seen through NumPy. Nested lists and numbers become a new NumPy
+    array.
     """
     return Tensor(x)
 

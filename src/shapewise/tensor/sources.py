@@ -27,16 +27,19 @@ def as_array(source: object) -> Any:
     except TypeError:
         if hasattr(source, "__dlpack__"):
             return _from_dlpack(source)
-        hint = "\n  convert it with numpy.asarray" if _numpy_converts(source) else ""
+        if _numpy_converts(source):
+            return np.asarray(source)
         raise TypeError(
             "a tensor is made from an array, a buffer, a DLPack producer, nested lists or a "
-            f"number, not from {type(source).__name__}{hint}"
+            f"number, not from {type(source).__name__}"
         ) from None
     return _from_buffer(buffer)
 
 
 def _numpy_converts(source: object) -> bool:
-    return hasattr(source, "__array__") or hasattr(source, "__array_interface__")
+    if isinstance(source, type):
+        return False
+    return callable(getattr(source, "__array__", None)) or hasattr(source, "__array_interface__")
 
 
 def _from_values(values: Any) -> Any:

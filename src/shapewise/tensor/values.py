@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from types import NoneType
 from typing import Any, Self
 
 import numpy as np
 
-from shapewise.backends import find_backend, unwrap
+from shapewise.backends import find_backend
 from shapewise.core.sizes import format_sizes, known_unequal, read_size
 from shapewise.errors import DTypeError, ShapeError
 from shapewise.tensor.base import TensorBase
+from shapewise.tensor.operands import as_operand
 
 
 class Values(TensorBase):
@@ -23,6 +25,8 @@ class Values(TensorBase):
 
     def astype(self, dtype: Any) -> Self:
         """The elements in another dtype, given as the library's own or as NumPy's."""
+        if dtype is None:  # NumPy would read it as float64
+            raise DTypeError(f"cannot convert {self._spec()} to None\n  name a dtype")
         try:
             array = self._backend.astype(self._array, dtype)
         except TypeError as error:
@@ -58,7 +62,11 @@ class Values(TensorBase):
         return operator.index(read_size(self._readable(), "a tensor used as an index"))
 
     def __contains__(self, value: object) -> bool:
-        return unwrap(value) in self._readable()
+        matches = self._elementwise(operator.eq, value)
+        if matches is NotImplemented:
+            return False
+        found = matches.array
+        return bool(found.any() if hasattr(found, "any") else self._backend.to_numpy(found).any())
 
     def __eq__(self, other: object) -> Self:  # type: ignore[override]
         return self._elementwise(operator.eq, other)
@@ -69,7 +77,11 @@ class Values(TensorBase):
     __hash__ = None  # type: ignore[assignment]
 
     def _elementwise(self, operation: Callable[[Any, Any], Any], other: object) -> Self:
-        operand = unwrap(other)
+        if isinstance(other, (NoneType, str, bytes)) and not isinstance(self._array, np.ndarray):
+            return NotImplemented  # type: ignore[no-any-return]
+        operand = as_operand(self._array, other, cast=False)
+        if isinstance(operand, (list, tuple, range)):
+            self.shape.broadcast(np.shape(operand))
         backend = find_backend(operand)
         if backend is not None:
             backend.check_readable(operand)
@@ -79,7 +91,7 @@ class Values(TensorBase):
             result = np.asarray(result)
         elif find_backend(result) is None:
             # Python has fallen back on identity, which for data would be a wrong answer.
-            if backend is None and not isinstance(operand, (list, tuple)):
+            if backend is None:
                 return NotImplemented  # type: ignore[no-any-return]
             raise TypeError(
                 f"{self._backend.name} cannot combine {self._spec()} with {type(operand).__name__}"

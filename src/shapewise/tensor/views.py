@@ -17,6 +17,7 @@ from shapewise.core.axes import (
 from shapewise.core.shape import Shape
 from shapewise.core.sizes import (
     SizesLike,
+    check_bytes,
     decide_equal,
     decide_negative,
     format_sizes,
@@ -33,11 +34,11 @@ class Views(TensorBase):
 
     def reshape(self, *shape: SizesLike) -> Self:
         """The elements in another shape: a view if one exists, else a copy. One may be `-1`."""
-        return ops.reshape(self, read_sizes(shape))
+        return self._reshaped(ops.reshape(self._array, _request(shape)))
 
     def view(self, *shape: SizesLike) -> Self:
         """Like `reshape`, but a ViewError where that would copy."""
-        return ops.view(self, read_sizes(shape))
+        return self._reshaped(ops.view(self._array, _request(shape)))
 
     def reshape_as(self, other: Any) -> Self:
         """`reshape` to the shape of another Tensor or array."""
@@ -92,19 +93,24 @@ class Views(TensorBase):
     def expand(self, *sizes: SizesLike) -> Self:
         """Stretch axes of size 1 and add leading axes, without a copy. A `-1` keeps a size."""
         shape = self.shape.expand(*sizes)
+        # NumPy refuses such an array, and JAX aborts the process. torch counts only elements.
+        backend = self._backend
+        if backend.name != "torch":
+            check_bytes(shape, backend.item_size(self._array))
         added = [None] * (len(shape) - self.ndim)
-        return self._derive(self._backend.expand(self._array, shape), [*added, *range(self.ndim)])
+        return self._derive(backend.expand(self._array, shape), [*added, *range(self.ndim)])
 
     def narrow(self, dim: SupportsIndex, start: SupportsIndex, length: SupportsIndex) -> Self:
         """Keep `length` positions of an axis from `start`. Unlike a slice, it never clamps."""
         axis = self._axis(dim)
-        first, count = resolve_narrow(start, length, self.shape[axis])
+        first, count = resolve_narrow(start, length, self._array.shape[axis])
         return self._same_axes(self._backend.narrow(self._array, axis, first, count))
 
     def select(self, dim: SupportsIndex, index: SupportsIndex) -> Self:
         """Keep one position of an axis, and drop the axis."""
         axis = self._axis(dim)
-        array = self._backend.select(self._array, axis, resolve_index(index, self.shape[axis]))
+        position = resolve_index(index, self._array.shape[axis])
+        array = self._backend.select(self._array, axis, position)
         return self._derive(array, [*range(axis), *range(axis + 1, self.ndim)])
 
     def get(self, index: SupportsIndex) -> Self:
@@ -135,6 +141,11 @@ class Views(TensorBase):
 
     def _regroup(self, shape: Shape, origins: Origins) -> Self:
         return self._derive(ops.reshape(self._array, tuple(shape)), origins)
+
+
+def _request(arguments: tuple[Any, ...]) -> Any:
+    """Sizes given one by one or as one iterable, left for `ops` to check."""
+    return arguments[0] if len(arguments) == 1 else arguments
 
 
 def _piece_lengths(shape: Shape, axis: int, request: SizesLike) -> list[int]:
