@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shapewise as sw
-from shapewise.backends.base import TORCH_KERNEL_MIN_ITEMS
+from shapewise.backends.handover import TORCH_KERNEL_MIN_ITEMS
 from strategies import reshape_cases, reshapes, strided_arrays
 
 orders = st.sampled_from("CF")

@@ -123,7 +123,9 @@ def test_bad_options(convert):
 @pytest.mark.parametrize("thing", [[1, 2], None, 3, np.ndarray, sw.Shape(2)])
 def test_what_is_no_array_is_a_type_error(thing):
     for call in (sw.shape, sw.numel, sw.contiguous, lambda x: sw.reshape(x, -1)):
-        with pytest.raises(TypeError, match="expected a NumPy, torch, JAX or array-API array"):
+        with pytest.raises(
+            TypeError, match="expected a NumPy, torch, JAX, Dask or array-API array"
+        ):
             call(thing)
 
 

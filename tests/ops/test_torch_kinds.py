@@ -1,5 +1,6 @@
 """Which tensors the kernel copies, and that the others keep their meaning."""
 
+import numpy as np
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
@@ -38,11 +39,50 @@ def test_the_kernel_serves_parameters_without_recording(context, kernel_calls):
 
 def test_gradients_flow_through_the_kernel(kernel_calls):
     x = transposed(torch.float64).requires_grad_()
-    for copy in (lambda x: sw.reshape(x, (3, -1)), lambda x: sw.contiguous(x[1:], order="F")):
+    for copy in (lambda x: sw.reshape(x, (3, -1)), lambda x: sw.contiguous(x.T[1:], order="F")):
         assert torch.autograd.gradcheck(copy, x, fast_mode=True, check_batched_grad=True)
         assert torch.autograd.gradgradcheck(lambda x, f=copy: f(x) ** 2, x, fast_mode=True)
         assert "copy_strided" in kernel_calls
         kernel_calls.clear()
+
+
+def test_the_kernel_copies_a_gradient_that_has_no_view(kernel_calls):
+    x = transposed().requires_grad_()
+    result = sw.reshape(x, (SIDE // 2, -1))
+    gradient = torch.rand(result.shape[::-1], requires_grad=True).T
+    kernel_calls.clear()
+    (first,) = torch.autograd.grad(result, x, gradient, create_graph=True)
+    assert kernel_calls == ONE_COPY
+    assert torch.equal(first, gradient.reshape(x.shape))
+    (second,) = torch.autograd.grad(first, gradient, x.detach())
+    assert torch.equal(second, result)
+    batch = torch.stack([gradient.T, -gradient.T]).mT.detach()
+    (batched,) = torch.autograd.grad(result, x, batch, is_grads_batched=True)
+    assert torch.equal(batched, torch.stack([first, -first]))
+
+
+def test_a_layout_seen_before_is_checked_again():
+    for side in (4, SIDE):
+        x = transposed(side=side)
+        sw.contiguous(x), sw.reshape(x, -1)
+        x.untyped_storage().resize_(x.nbytes - 1)
+        for call in (sw.contiguous, lambda x: sw.reshape(x, -1)):
+            with pytest.raises(ValueError, match="storage was resized or freed"):
+                call(x)
+
+
+@pytest.mark.filterwarnings("ignore:The given NumPy array is not writable")
+def test_read_only_pages_are_not_written(tmp_path):
+    path, x = tmp_path / "items", transposed(side=4)
+    np.ones((4, 4), "f4").tofile(path)
+    out = torch.from_numpy(np.memmap(path, "f4", "r", shape=(4, 4)))
+    with pytest.raises(ValueError, match="out lies in read-only memory"):
+        sw.contiguous(x, out=out)
+    with pytest.raises(ValueError, match="read-only memory"):
+        sw.tensor(out)[1:, 2] = 5
+    out = torch.from_numpy(np.memmap(path, "f4", "r+", shape=(4, 4)))
+    assert torch.equal(sw.contiguous(x, out=out), x)
+    assert torch.equal(sw.contiguous(out.T, out=out), x.T)
 
 
 def test_a_copy_with_gradients_can_be_changed_in_place():

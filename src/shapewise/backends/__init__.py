@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from shapewise.backends.array_api import ArrayApiBackend, is_array_api_array
+from shapewise.backends.dask import DaskBackend
 from shapewise.backends.jax import JaxBackend
 from shapewise.backends.numpy import NumpyBackend
 from shapewise.backends.protocol import Backend, Wrapper
@@ -20,6 +21,7 @@ __all__ = ["Backend", "Wrapper", "backend_of", "find_backend", "unwrap"]
 _NUMPY = NumpyBackend()
 _TORCH = TorchBackend()
 _JAX = JaxBackend()
+_DASK = DaskBackend()
 _ARRAY_API = ArrayApiBackend()
 
 
@@ -35,6 +37,9 @@ def find_backend(x: object) -> Backend | None:
     jax = sys.modules.get("jax")
     if jax is not None and isinstance(x, jax.Array):
         return _JAX
+    dask_array = sys.modules.get("dask.array")
+    if dask_array is not None and isinstance(x, dask_array.Array):
+        return _DASK
     return _ARRAY_API if is_array_api_array(x) else None
 
 
@@ -43,7 +48,7 @@ def backend_of(x: object) -> Backend:
     backend = find_backend(x)
     if backend is None:
         raise TypeError(
-            f"expected a NumPy, torch, JAX or array-API array, got {type(x).__name__}\n"
+            f"expected a NumPy, torch, JAX, Dask or array-API array, got {type(x).__name__}\n"
             "  sw.tensor makes one from nested lists, a buffer or a DLPack producer"
         )
     return backend

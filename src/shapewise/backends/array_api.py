@@ -38,7 +38,7 @@ class ArrayApiBackend(BaseBackend):
         return array_api_compat.array_namespace(x)
 
     def shape(self, x: Any) -> Shape:
-        # The standard writes an unknown size as None, and Dask as NaN.
+        # The standard writes an unknown size as None, and some libraries as NaN.
         if any(size is None or isinstance(size, float) for size in x.shape):
             raise ShapeError(
                 f"the array's shape {list(x.shape)} has a size that is not known yet\n"
@@ -90,7 +90,7 @@ class ArrayApiBackend(BaseBackend):
                 f"out is on {array_api_compat.device(out)}, "
                 f"and the array on {array_api_compat.device(x)}"
             )
-        if array_api_compat.is_dask_array(out) or not array_api_compat.is_writeable_array(out):
+        if not array_api_compat.is_writeable_array(out):
             raise TypeError(f"out cannot be filled: {type(out).__name__} has no writable memory")
         strides = self.strides(out)
         if strides is not None and overlaps_itself(out.shape, strides, self.item_size(out)):

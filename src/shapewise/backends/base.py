@@ -7,13 +7,10 @@ from typing import Any
 from shapewise.backends.protocol import Backend
 from shapewise.core.sizes import SizesLike
 
-# Below this many items, a library's own loop is done before our checks and the kernel would be.
-# Those loops cost about the same per item at any item size.
-NUMPY_KERNEL_MIN_ITEMS = 16 * 1024
-TORCH_KERNEL_MIN_ITEMS = 48 * 1024
-
 
 class BaseBackend(Backend):
+    why_no_out: str | None = None
+
     def numel(self, x: Any) -> int:
         return self.shape(x).numel()
 
@@ -28,6 +25,12 @@ class BaseBackend(Backend):
 
     def contiguous(self, x: Any) -> Any:
         return x if self.is_contiguous(x) else self.copy(x)
+
+    def check_out(self, out: Any, x: Any) -> None:
+        raise TypeError(f"out cannot be filled: {self.why_no_out}")
+
+    def copy_into(self, out: Any, x: Any) -> None:
+        raise TypeError(f"out cannot be filled: {self.why_no_out}")
 
     def narrow(self, x: Any, axis: int, start: int, length: int) -> Any:
         return self.index(x, (slice(None),) * axis + (slice(start, start + length),))

@@ -12,6 +12,7 @@ from shapewise.backends.base import needs_copy_to_export
 
 class JaxBackend(ArrayApiBackend):
     name = "JAX"
+    why_no_out = "JAX arrays are immutable\n  leave out unset, and use the result"
 
     def namespace(self, x: Any) -> Any:
         return sys.modules["jax.numpy"]
@@ -25,11 +26,6 @@ class JaxBackend(ArrayApiBackend):
     def reshape(self, x: Any, shape: Sequence[int], copy: bool | None) -> Any:
         result = x.reshape(tuple(shape))
         return result.copy() if copy else result
-
-    def check_out(self, out: Any, x: Any) -> None:
-        raise TypeError(
-            "out cannot be filled: JAX arrays are immutable\n  leave out unset, and use the result"
-        )
 
     def index(self, x: Any, key: Any) -> Any:
         # JAX takes a symbolic size in a slice, but as an index only once it is an array.

@@ -9,11 +9,11 @@ import numpy as np
 
 from shapewise import kernel
 from shapewise.backends.base import (
-    NUMPY_KERNEL_MIN_ITEMS,
     BaseBackend,
     needs_copy_to_export,
     overlapping_out,
 )
+from shapewise.backends.handover import kernel_beats_numpy
 from shapewise.backends.overlap import overlap_through_file, overlaps_itself
 from shapewise.backends.transfer import transfer
 from shapewise.core.shape import Shape, shape_of
@@ -148,7 +148,7 @@ def _copy(x: Any, shape: Sequence[int]) -> Any:
     if under_dynamo():
         # Dynamo runs NumPy code on tensors, where a copy keeps its source's layout.
         return x.reshape(-1).copy().reshape(shape)
-    if x.size < NUMPY_KERNEL_MIN_ITEMS or x.itemsize == 0 or not _holds_plain_bytes(x):
+    if not (_holds_plain_bytes(x) and kernel_beats_numpy(x.shape, x.strides, x.itemsize)):
         return x.copy(order="C").reshape(shape)
     fresh = np.empty_like(x, order="C", shape=shape)
     kernel.copy_array(fresh.reshape(x.shape), x)

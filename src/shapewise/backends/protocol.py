@@ -20,6 +20,8 @@ class Backend(Protocol):
     """
 
     name: str
+    why_no_out: str | None
+    """Why no array of this library can be an `out`, and what to do; None if one can."""
 
     def shape(self, x: Any) -> Shape: ...
 
@@ -40,7 +42,7 @@ class Backend(Protocol):
         """The dtype without a library prefix, such as "float32"."""
 
     def is_contiguous(self, x: Any, order: str = "C") -> bool:
-        """True also where the library hides its layout, since no copy could change it."""
+        """True also where no copy could change the layout; False where it is not known yet."""
 
     def reshape(self, x: Any, shape: Sequence[int], copy: bool | None) -> Any | None:
         """A view or a C-ordered copy, as `copy` allows; None if it is False and no view exists."""

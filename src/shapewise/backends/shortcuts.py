@@ -1,4 +1,5 @@
-"""The commonest calls, passed straight to NumPy or torch: each bytecode here is paid per call.
+"""The commonest calls, passed straight to NumPy, torch or the kernel: each bytecode here is paid
+per call.
 
 A shortcut takes only arguments on which the library's rules and ours agree. It returns None for
 any other, and for any failure, so that the general path gives the verdict and the message.
@@ -10,13 +11,20 @@ from functools import lru_cache
 from sys import modules
 from typing import Any
 
-from numpy import ascontiguousarray, ndarray
+from numpy import ascontiguousarray, empty, ndarray
 
-from shapewise.backends.base import NUMPY_KERNEL_MIN_ITEMS, TORCH_KERNEL_MIN_ITEMS
+from shapewise import kernel
+from shapewise.backends.handover import (
+    NUMPY_KERNEL_MIN_ITEMS,
+    Sizes,
+    kernel_beats_numpy,
+    kernel_beats_torch,
+)
+from shapewise.backends.torch import load_kernel
 from shapewise.backends.torch_memory import items_spanned
-from shapewise.core.sizes import MAX_RANK
-
-_items_spanned = lru_cache(maxsize=512)(items_spanned)
+from shapewise.core.shape import Shape
+from shapewise.core.sizes import MAX_RANK, under_dynamo
+from shapewise.core.views import view_strides
 
 
 def reshape_shortcut(x: Any, shape: Any, copy: bool | None) -> Any | None:
@@ -32,13 +40,25 @@ def reshape_shortcut(x: Any, shape: Any, copy: bool | None) -> Any | None:
         try:
             if copy is None and x.size < NUMPY_KERNEL_MIN_ITEMS:
                 return x.reshape(shape)
-            if copy is None or copy is False:
+            if copy is False:
                 return x.reshape(shape, copy=False)
-            if copy is True and x.size < NUMPY_KERNEL_MIN_ITEMS:
+            if copy is not None and copy is not True:
+                return None
+            if x.size < NUMPY_KERNEL_MIN_ITEMS:
                 return x.copy().reshape(shape)
+            if under_dynamo():
+                return None
+            if copy is None and x.flags.c_contiguous:
+                return x.reshape(shape)
+            dtype, sizes = x.dtype, x.shape
+            new_sizes = _kernel_result(sizes, x.strides, dtype.itemsize, tuple(shape), copy)
+            if new_sizes is None or dtype.hasobject:
+                return x.reshape(shape, copy=copy)
         except ValueError:
-            pass
-        return None
+            return None
+        fresh = empty(new_sizes, dtype)
+        kernel.copy_array(fresh.reshape(sizes), x)
+        return fresh
 
     torch = modules.get("torch")
     if torch is None or torch.compiler.is_dynamo_compiling():
@@ -52,13 +72,26 @@ def reshape_shortcut(x: Any, shape: Any, copy: bool | None) -> Any | None:
         return None
     # torch parses separate sizes much faster than a tuple of them.
     try:
-        if copy is False:
+        if copy is None:
+            if x.is_contiguous():
+                return x.reshape(*shape)
+        elif copy is False:
             return x.view(*shape)
-        if copy is None and (x.is_contiguous() or _is_small_and_backed(x, torch)):
+        elif copy is not True:
+            return None
+        # Under jit.trace sizes are tensors, which the cache would keep. Symbolic ones do not hash.
+        if torch._C._is_tracing():
+            return None
+        item_size = x.itemsize
+        span, suits_kernel = _extent(x.shape, x.stride(), item_size)
+        if suits_kernel and (copied := load_kernel().try_copy(x, tuple(shape), copy)) is not None:
+            return copied
+        # torch's copy trusts the storage to be as large as it once was.
+        if (x.storage_offset() + span) * item_size <= x.untyped_storage().nbytes():
+            if copy:
+                return x.clone(memory_format=torch.contiguous_format).view(*shape)
             return x.reshape(*shape)
-        if copy is True and _is_small_and_backed(x, torch):
-            return x.clone(memory_format=torch.contiguous_format).view(*shape)
-    except (RuntimeError, TypeError):
+    except (RuntimeError, TypeError, ValueError):
         pass
     return None
 
@@ -67,7 +100,16 @@ def contiguous_shortcut(x: Any) -> Any | None:
     if type(x) is ndarray:
         if x.flags.c_contiguous:
             return x
-        return ascontiguousarray(x) if x.size < NUMPY_KERNEL_MIN_ITEMS else None
+        if x.size < NUMPY_KERNEL_MIN_ITEMS:
+            return ascontiguousarray(x)
+        if under_dynamo():
+            return None
+        dtype, sizes = x.dtype, x.shape
+        if dtype.hasobject or _kernel_result(sizes, x.strides, x.itemsize, sizes, True) is None:
+            return ascontiguousarray(x)
+        fresh = empty(sizes, dtype)
+        kernel.copy_array(fresh, x)
+        return fresh
 
     torch = modules.get("torch")
     if torch is None or torch.compiler.is_dynamo_compiling():
@@ -75,18 +117,33 @@ def contiguous_shortcut(x: Any) -> Any | None:
     if type(x) is not torch.Tensor and type(x) is not torch.nn.Parameter:
         return None
     try:
-        if x.is_contiguous() or _is_small_and_backed(x, torch):
+        if x.is_contiguous():
             return x.contiguous()
-    except RuntimeError:
+        if torch._C._is_tracing():
+            return None
+        item_size = x.itemsize
+        span, suits_kernel = _extent(x.shape, x.stride(), item_size)
+        if suits_kernel and (copied := load_kernel().try_copy(x, None, True)) is not None:
+            return copied
+        if (x.storage_offset() + span) * item_size <= x.untyped_storage().nbytes():
+            return x.contiguous()
+    except (RuntimeError, TypeError, ValueError):
         pass
     return None
 
 
-def _is_small_and_backed(x: Any, torch: Any) -> bool:
-    """Whether torch's own copy is both quicker than ours and sure to stay inside the storage."""
-    item_size = x.itemsize
-    # Both tests keep symbolic sizes out of the cache: nbytes, unlike numel, raises on them.
-    if x.nbytes >= TORCH_KERNEL_MIN_ITEMS * item_size or torch._C._is_tracing():
-        return False
-    items = x.storage_offset() + _items_spanned(x.shape, x.stride())
-    return items * item_size <= x.untyped_storage().nbytes()  # type: ignore[no-any-return]
+@lru_cache(maxsize=512)
+def _extent(shape: Sizes, strides: Sizes, item_size: int) -> tuple[int, bool]:
+    """How many items of storage a tensor spans, and whether the kernel would copy it sooner."""
+    return items_spanned(shape, strides), kernel_beats_torch(shape, strides, item_size)
+
+
+@lru_cache(maxsize=512)
+def _kernel_result(
+    shape: Sizes, strides: Sizes, item_size: int, request: Sizes, copy: bool | None
+) -> Sizes | None:
+    """The shape of an ndarray's reshape, if that is a copy and the kernel would make it sooner."""
+    if not kernel_beats_numpy(shape, strides, item_size):
+        return None
+    new_shape = tuple(Shape(shape).reshape(request))
+    return new_shape if copy or view_strides(shape, strides, new_shape) is None else None

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Sequence
+from types import EllipsisType, NoneType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shapewise.backends.base import (
-    TORCH_KERNEL_MIN_ITEMS,
     BaseBackend,
     needs_copy_to_export,
     overlapping_out,
 )
 from shapewise.backends.overlap import overlaps_itself
-from shapewise.backends.torch_memory import check_storage, is_traced, raise_as_ours
+from shapewise.backends.torch_memory import (
+    check_storage,
+    check_writable,
+    is_borrowed,
+    is_traced,
+    raise_as_ours,
+)
 from shapewise.core.shape import Shape, shape_of
-from shapewise.core.sizes import MAX_RANK, SizesLike, read_sizes, under_dynamo
+from shapewise.core.sizes import SizesLike, read_sizes, under_dynamo
 from shapewise.core.views import view_strides
 from shapewise.errors import DTypeError, ShapeError
 
@@ -65,12 +72,10 @@ class TorchBackend(BaseBackend):
             return _view(x, shape)
         check_storage(x)
         try:
-            if _suits_kernel(x):
-                if copy or _lacks_view(x, shape):
-                    return _kernel().copy(x, shape)
-            elif copy:
-                x = _clone(x)
-            return x.reshape(shape)
+            result = None if is_traced() else load_kernel().try_copy(x, shape, copy)
+            if result is not None:
+                return result
+            return (_clone(x) if copy else x).reshape(shape)
         except RuntimeError as error:
             raise_as_ours(error)
             raise
@@ -84,7 +89,8 @@ class TorchBackend(BaseBackend):
     def copy(self, x: Any) -> Any:
         check_storage(x)
         try:
-            return _kernel().copy(x, x.shape) if _suits_kernel(x) else _clone(x)
+            result = None if is_traced() else load_kernel().try_copy(x, None, True)
+            return _clone(x) if result is None else result
         except RuntimeError as error:
             raise_as_ours(error)
             raise
@@ -114,10 +120,11 @@ class TorchBackend(BaseBackend):
         concrete = _is_strided(out) and all(type(n) is int for n in (*out.shape, *out.stride()))
         if concrete and overlaps_itself(out.shape, out.stride(), 1):
             raise overlapping_out()
+        check_writable(out, "out")
 
     def copy_into(self, out: Any, x: Any) -> None:
         if _holds_plain_bytes(x) and _holds_plain_bytes(out) and x.numel() > 0:
-            _kernel().copy_into(out, x)
+            load_kernel().copy_into(out, x)
         else:
             # copy_ misses most kinds of overlap, and traced tensors have no address to compare.
             out.copy_(self.reshape(x, out.shape, True if _may_overlap(out, x) else None))
@@ -144,6 +151,8 @@ class TorchBackend(BaseBackend):
             check_storage(value)
             if _may_overlap(x, value):  # torch refuses some overlaps, and garbles the rest
                 value = value.clone()
+        if is_borrowed(x) and _gives_view(key):
+            check_writable(x[key], "the tensor")
         x[key] = value
 
     def astype(self, x: Any, dtype: Any) -> Any:
@@ -190,20 +199,20 @@ def _is_strided(x: Any) -> bool:
     return x.layout in (sys.modules["torch"].strided, sys.modules["torch"].jagged)
 
 
-def _kernel() -> Any:
+@functools.cache
+def load_kernel() -> Any:
     from shapewise.backends import torch_kernel
 
     return torch_kernel
 
 
 def _holds_plain_bytes(x: Any) -> bool:
-    return not is_traced() and bool(_kernel().holds_plain_bytes(x))
+    return not is_traced() and bool(load_kernel().holds_plain_bytes(x))
 
 
-def _suits_kernel(x: Any) -> bool:
-    if not _holds_plain_bytes(x):
-        return False
-    return bool(x.numel() >= TORCH_KERNEL_MIN_ITEMS and x.ndim <= MAX_RANK)
+def _gives_view(key: Any) -> bool:
+    parts = key if isinstance(key, tuple) else (key,)
+    return all(type(part) in (int, slice, NoneType, EllipsisType) for part in parts)
 
 
 def _clone(x: Any) -> Any:

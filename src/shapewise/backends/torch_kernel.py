@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+import math
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.autograd import forward_ad
 
 from shapewise import kernel
+from shapewise.backends.handover import kernel_beats_torch
+from shapewise.backends.torch_memory import check_storage, is_traced, items_spanned
 from shapewise.backends.transfer import transfer
-from shapewise.core.views import contiguous_strides
+from shapewise.core.shape import Shape
+from shapewise.core.sizes import MAX_RANK
+from shapewise.core.views import contiguous_strides, view_strides
 
 if TYPE_CHECKING:
     import numpy.typing as npt
@@ -27,25 +31,74 @@ _HARMLESS_KEYS = functools.reduce(
         for name in ("CPU", "AutogradCPU", "AutocastCPU", "ADInplaceOrView", "BackendSelect")
     ),
 )
+_HARMFUL_BITS = ~_HARMLESS_KEYS.raw_repr()
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
+
+class _Copy(NamedTuple):
+    """All that follows from a source's layout and a request."""
+
+    source_shape: tuple[int, ...]
+    source_strides: tuple[int, ...]
+    packed_strides: tuple[int, ...]
+    shape: tuple[int, ...]
+    size: int
+    """In bytes, as is `span`: the distance from the source's first byte to past its last."""
+    span: int
+    has_view: bool
 
 
 def holds_plain_bytes(x: torch.Tensor) -> bool:
     """Whether copying x's bytes behind torch's back gives what torch's own copy would."""
-    if type(x) not in (torch.Tensor, torch.nn.Parameter):
+    if type(x) not in _PLAIN_TYPES or torch._C._is_torch_function_mode_enabled():
         return False
-    keys = torch._C._dispatch_keys(x) | torch._C._dispatch_tls_local_include_set()
-    return (
-        keys | _HARMLESS_KEYS == _HARMLESS_KEYS
-        and not torch._C._is_torch_function_mode_enabled()
-        and forward_ad.unpack_dual(x).tangent is None  # type: ignore[no-untyped-call]
-    )
+    thread_keys = torch._C._dispatch_tls_local_include_set()
+    if (torch._C._dispatch_keys(x).raw_repr() | thread_keys.raw_repr()) & _HARMFUL_BITS:
+        return False
+    return forward_ad._current_level < 0 or forward_ad.unpack_dual(x).tangent is None  # type: ignore[no-untyped-call]
 
 
-def copy(x: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
-    """A fresh C-ordered tensor of the shape, with x's items and a gradient to x."""
+def try_copy(
+    x: torch.Tensor, request: tuple[int, ...] | None, copy: bool | None
+) -> torch.Tensor | None:
+    """A fresh C-ordered tensor with x's items and a gradient to x; None where torch should act.
+
+    That is where the kernel would be wrong or slower, and where a view exists, unless `copy`.
+    The request holds plain ints, or is None for x's own shape.
+    """
+    if not holds_plain_bytes(x):
+        return None
+    item_size = x.itemsize
+    plan = _plan(x.shape, x.stride(), item_size, request)
+    if plan is None or (plan.has_view and not copy):
+        return None
+    if x.storage_offset() * item_size + plan.span > x.untyped_storage().nbytes():
+        check_storage(x)
     if x.requires_grad and torch.is_grad_enabled():
-        return ReshapeCopy.apply(x, shape)  # type: ignore[no-any-return, no-untyped-call]
-    return _copy(x, shape)
+        return ReshapeCopy.apply(x, plan)  # type: ignore[no-any-return, no-untyped-call]
+    return _copy(x, plan)
+
+
+@functools.lru_cache(maxsize=512)
+def _plan(
+    sizes: tuple[int, ...],
+    strides: tuple[int, ...],
+    item_size: int,
+    request: tuple[int, ...] | None,
+) -> _Copy | None:
+    sizes = tuple(sizes)
+    if len(sizes) > MAX_RANK or not kernel_beats_torch(sizes, strides, item_size):
+        return None
+    shape = sizes if request is None else tuple(Shape(sizes).reshape(request))
+    return _Copy(
+        sizes,
+        strides,
+        contiguous_strides(sizes),
+        shape,
+        size=math.prod(sizes) * item_size,
+        span=items_spanned(sizes, strides) * item_size,
+        has_view=view_strides(sizes, strides, shape) is not None,
+    )
 
 
 def copy_into(out: torch.Tensor, x: torch.Tensor) -> None:
@@ -56,22 +109,22 @@ def copy_into(out: torch.Tensor, x: torch.Tensor) -> None:
 
 class ReshapeCopy(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
-        ctx.source_shape = x.shape
-        return _copy(x, shape)
+    def forward(ctx: Any, x: torch.Tensor, plan: _Copy) -> torch.Tensor:
+        ctx.source_shape = plan.source_shape
+        return _copy(x, plan)
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
-        return gradient.reshape(ctx.source_shape), None
+        copied = None if is_traced() else try_copy(gradient, ctx.source_shape, None)
+        return gradient.reshape(ctx.source_shape) if copied is None else copied, None
 
 
-def _copy(x: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
-    fresh = x.new_empty(shape)
-    address, sizes = fresh.data_ptr(), tuple(x.shape)
-    kernel.advise_huge_pages(address, fresh.nbytes)
-    kernel.copy_strided(
-        sizes, x.itemsize, address, contiguous_strides(sizes), x.data_ptr(), x.stride()
-    )
+def _copy(x: torch.Tensor, plan: _Copy) -> torch.Tensor:
+    sizes, strides, packed_strides, shape, size, _, _ = plan
+    fresh = x.new_empty(*shape)
+    address = fresh.data_ptr()
+    kernel.advise_huge_pages(address, size)
+    kernel.copy_strided(sizes, x.itemsize, address, packed_strides, x.data_ptr(), strides)
     return fresh
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
+import errno
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -43,6 +46,47 @@ def check_storage(x: Any) -> None:
             f"a tensor of shape {list(x.shape)} needs {needed} bytes of storage, and has {held}\n"
             "  its storage was resized or freed after the tensor was made"
         )
+
+
+def is_borrowed(x: Any) -> bool:
+    """Whether x may lie in CPU memory that torch did not allocate, which could be read-only."""
+    torch = sys.modules["torch"]
+    if is_traced() or type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        return False
+    if torch._C._functorch.is_functorch_wrapped_tensor(x) or torch._is_functional_tensor(x):
+        return False
+    if not x.is_cpu or x.layout is not torch.strided or not torch._C._has_storage(x):
+        return False
+    return not x.untyped_storage().resizable()
+
+
+def check_writable(x: Any, role: str) -> None:
+    """Refuse a tensor over read-only pages: torch forgets that flag, and a write would segfault.
+
+    Call it only on items that are about to be overwritten, since it rewrites one of their bytes.
+    """
+    if is_borrowed(x) and x.numel() and x.data_ptr() and not _can_write(x.data_ptr()):
+        raise ValueError(
+            f"{role} lies in read-only memory, such as a file mapped with mode='r'\n"
+            "  map the file with mode='r+', or pass a clone"
+        )
+
+
+def _can_write(address: int) -> bool:
+    """Pass a byte through a pipe and back: where a store would fault, a system call fails."""
+    byte = (ctypes.c_char * 1).from_address(address)
+    reader, writer = os.pipe()
+    try:
+        os.write(writer, byte)
+        os.readv(reader, [byte])
+    except OSError as error:
+        if error.errno != errno.EFAULT:
+            raise
+        return False
+    finally:
+        os.close(reader)
+        os.close(writer)
+    return True
 
 
 def _packed_dtypes(torch: Any) -> tuple[Any, ...]:

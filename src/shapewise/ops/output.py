@@ -11,6 +11,8 @@ from shapewise.errors import DTypeError, ShapeError
 
 def checked_out(out: object, backend: Backend, source: Any, shape: tuple[int, ...]) -> Any:
     """The array in `out`, once it is known to take `source`'s items at this shape."""
+    if backend.why_no_out is not None:
+        raise TypeError(f"out cannot be filled: {backend.why_no_out}")
     array = unwrap(out)
     owner = find_backend(array)
     if owner is not backend:
