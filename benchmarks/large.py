@@ -1,0 +1,174 @@
+"""Copies of gigabytes: speed, memory, files larger than the memory allowed, and Ctrl-C.
+
+Run `python benchmarks/large.py [--directory DIR] [PART ...]` on Linux. It needs 9 GB of memory and
+8 GB in the directory, and leaves nothing there. Each part runs in a process of its own.
+"""
+
+import argparse
+import math
+import multiprocessing
+import os
+import re
+import resource
+import shutil
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import shapewise as sw
+
+MIB = 1 << 20
+FILE_SHAPE = (30_011, 33_331)
+DATA_LIMIT = 256 * MIB
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def status_bytes(field: str) -> int:
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
+
+
+def row_and_column_codes(shape: tuple[int, int], dtype: str) -> list[np.ndarray]:
+    """Item (i, j) is rows[i] + columns[j], so either layout can be made or checked by rows."""
+    random = np.random.default_rng(0)
+    return [random.integers(np.iinfo(dtype).max, size=size, dtype=dtype) for size in shape]
+
+
+def fill(x: np.ndarray) -> None:
+    rows, columns = row_and_column_codes(x.shape, x.dtype)
+    np.add(rows[:, None], columns, out=x)
+
+
+def verify_transposed(result: np.ndarray) -> None:
+    rows, columns = row_and_column_codes(result.shape[::-1], result.dtype)
+    for index, code in enumerate(columns):
+        if not np.array_equal(result[index], rows + code):
+            raise SystemExit(f"row {index} of the result is wrong")
+
+
+def scaling(directory: Path) -> None:
+    costs = []
+    for size in (200e6, 2e9):
+        side = math.isqrt(int(size) // 4)
+        x = np.ones((side, side), np.float32).T
+        costs.append(min(seconds(lambda x=x: sw.contiguous(x)) for _ in range(3)) / x.nbytes)
+        print(f"float32 transpose of {x.nbytes / 1e6:.0f} MB: {costs[-1] * 1e12:.0f} ms per GB")
+    print(f"time per byte at 2 GB over that at 200 MB: {costs[1] / costs[0]:.2f}")
+
+
+def count(directory: Path) -> None:
+    x = np.empty((65_537, 65_539), np.uint8)
+    fill(x)
+    start = time.perf_counter()
+    result = sw.contiguous(x.T)
+    elapsed = time.perf_counter() - start
+    verify_transposed(result)
+    print(f"uint8 transpose of 2^32 + {x.size - 2**32} elements: {elapsed:.2f} s, all right")
+
+
+def memory(directory: Path) -> None:
+    x, out = np.ones((16_384, 16_384), np.float32), np.ones((16_384, 16_384), np.float32)
+    before = status_bytes("VmRSS")
+    sw.contiguous(x.T, out=out)
+    extra, threads = status_bytes("VmHWM") - before, sw.get_num_threads()
+    print(
+        f"peak memory beyond a {out.nbytes / 1e9:.1f} GB output: "
+        f"{extra / threads / MIB:.2f} MiB for each of {threads} threads"
+    )
+
+
+def evict(path: Path) -> None:
+    """Write a file's pages out and drop them, so that its next reader meets the disk."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def cold_source(directory: Path) -> Path:
+    path = directory / "source"
+    if not path.exists():
+        fill(np.memmap(path, "uint32", "w+", shape=FILE_SHAPE))
+    evict(path)
+    return path
+
+
+def transpose_file(source: Path, target: Path) -> None:
+    x = np.memmap(source, "uint32", "r", shape=FILE_SHAPE)
+    sw.contiguous(x.T, out=np.memmap(target, "uint32", "w+", shape=FILE_SHAPE[::-1]))
+
+
+def files(directory: Path) -> None:
+    target = directory / "target"
+    resource.setrlimit(resource.RLIMIT_DATA, (DATA_LIMIT, DATA_LIMIT))
+    size = cold_source(directory).stat().st_size
+    print(f"a {size / 1e9:.1f} GB file, with allocated memory capped at {DATA_LIMIT // MIB} MiB")
+    for name, copy in (("plain copy", shutil.copyfile), ("transpose", transpose_file)):
+        target.unlink(missing_ok=True)
+        source, start = cold_source(directory), time.perf_counter()
+        copy(source, target)
+        returned = time.perf_counter() - start
+        evict(target)
+        print(f"  {name}: {returned:.1f} s, and {time.perf_counter() - start:.1f} s until on disk")
+    verify_transposed(np.memmap(target, "uint32", "r", shape=FILE_SHAPE[::-1]))
+    print("  the transpose is all right")
+    target.unlink()
+
+
+def interrupt_delay(copy: Callable[[], object], after: float) -> float:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT))
+    due = time.perf_counter() + after
+    timer.start()
+    try:
+        copy()
+    except KeyboardInterrupt:
+        return time.perf_counter() - due
+    timer.cancel()
+    raise SystemExit(f"the copy ended within {after} s, before it could be interrupted")
+
+
+def interrupt(directory: Path) -> None:
+    x = np.broadcast_to(np.ones((4099, 4099), np.uint8).T, (480, 4099, 4099))
+    delays = [interrupt_delay(lambda: sw.contiguous(x), after) for after in (0.01, 0.06, 0.11)]
+    print(f"SIGINT to KeyboardInterrupt in memory, worst of 3: {max(delays):.2f} s")
+    delays, target = [], directory / "target"
+    for after in (0.05, 0.3, 0.8):
+        source = cold_source(directory)
+        delays.append(interrupt_delay(lambda source=source: transpose_file(source, target), after))
+        target.unlink()
+    print(f"SIGINT to KeyboardInterrupt between files, worst of 3: {max(delays):.2f} s")
+
+
+PARTS = {part.__name__: part for part in (scaling, count, memory, files, interrupt)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
+    parser.add_argument("--directory", help="where the files go; it should be on a disk")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    # BLAS reserves memory for each core, which would count against the cap.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    with tempfile.TemporaryDirectory(dir=arguments.directory) as directory:
+        for name in arguments.parts or PARTS:
+            context = multiprocessing.get_context("spawn")
+            process = context.Process(target=PARTS[name], args=(Path(directory),))
+            process.start()
+            process.join()
+            if process.exitcode:
+                raise SystemExit(f"{name} failed")
+
+
+if __name__ == "__main__":
+    main()
