@@ -14,6 +14,12 @@ def test_expand_past_64_bits_of_bytes(library, sizes):
         wrap(library, counting(2, 3)).expand(sizes)
 
 
+@pytest.mark.parametrize("library", ["numpy", "jax"])
+def test_an_empty_reshape_past_64_bits(library):
+    with pytest.raises(sw.ShapeError, match=r"bytes|overflow"):
+        wrap(library, counting(0)).reshape(2**40, 2**40, 0)
+
+
 @every_library
 @pytest.mark.parametrize("key", [[0, 2], (0, [-4, 1]), (..., range(4))])
 def test_listed_positions_are_never_clamped(library, key):

@@ -1,4 +1,4 @@
-"""JAX arrays and tracers. They are immutable and have no strides, so every reshape is a view."""
+"""JAX arrays and tracers. With no strides, no view is refused; XLA decides what is copied."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 
 from shapewise.backends.array_api import ArrayApiBackend
 from shapewise.backends.base import needs_copy_to_export
+from shapewise.core.sizes import check_bytes
 
 
 class JaxBackend(ArrayApiBackend):
@@ -24,6 +25,7 @@ class JaxBackend(ArrayApiBackend):
         return True
 
     def reshape(self, x: Any, shape: Sequence[int], copy: bool | None) -> Any:
+        check_bytes(shape, self.item_size(x))  # beside a 0 the rest can overflow, and XLA aborts
         result = x.reshape(tuple(shape))
         return result.copy() if copy else result
 
