@@ -17,9 +17,9 @@ using Clock = std::chrono::steady_clock;
 // A thread with less to do than this costs more to wake than it saves.
 constexpr Index kTilesPerThread = 4;
 
-// A block's pages, on both sides, are finished before the next block's are touched. That keeps a
+// A part's pages, on both sides, are finished before the next part's are touched. That keeps a
 // copy between files larger than memory from reading any page many times.
-constexpr Index kBlockBytes = 256 << 20;
+constexpr Index kPartBytes = 256 << 20;
 
 // This thread's staging buffer, aligned to a cache line; null if there is no memory for it.
 Byte* staging_buffer(Index bytes) {
@@ -43,15 +43,15 @@ bool extents_overlap(const Byte* dst, const Byte* src, const Axes& axes) {
 }  // namespace
 
 // Each thread has its own range of tiles, and helps with the others' when that is done.
-class Copy::BlockRun {
+class Copy::PartRun {
   public:
-    BlockRun(const Block& block, const CopyOptions& options)
-        : block_(block),
+    PartRun(const Part& part, const CopyOptions& options)
+        : part_(part),
           isa_(*options.isa),
-          plan_(options.tuning ? std::make_shared<const Plan>(block.axes, isa_, *options.tuning)
-                               : plan_for(block.axes, isa_)),
+          plan_(options.tuning ? std::make_shared<const Plan>(part.axes, isa_, *options.tuning)
+                               : plan_for(part.axes, isa_)),
           shares_(
-              std::clamp<Index>(volume(block.axes) / (kTilesPerThread * plan_->tuning().tile_bytes),
+              std::clamp<Index>(volume(part.axes) / (kTilesPerThread * plan_->tuning().tile_bytes),
                                 1, options.threads)) {
         const Index count = shares_.size();
         for (Index i = 0; i < count; ++i) {
@@ -109,19 +109,18 @@ class Copy::BlockRun {
                           Index(shape.run_starts.size()),
                           shape.run_bytes,
                           plan_->tuning().stream,
-                          plan_->tuning().prefetch,
+                          !plan_->tuning().cached,
                           continues,
                           continued};
         Lines ahead{};
         if (next) {
             const std::vector<Index>& lines = next->shape->lines;
-            ahead = {block_.src + next->at.src, lines.data(), lines.data() + lines.size()};
+            ahead = {part_.src + next->at.src, lines.data(), lines.data() + lines.size()};
         }
-        isa_.copy_tile(
-            {&program, block_.src + tile.at.src, block_.dst + tile.at.dst, drain, ahead});
+        isa_.copy_tile({&program, part_.src + tile.at.src, part_.dst + tile.at.dst, drain, ahead});
     }
 
-    const Block& block_;
+    const Part& part_;
     const InstructionSet& isa_;
     const std::shared_ptr<const Plan> plan_;
     std::vector<Share> shares_;
@@ -135,7 +134,7 @@ Copy::Copy(Byte* dst, const Byte* src, Axes axes, const CopyOptions& options) : 
 
     Region region = simplified({{0, 0}, std::move(axes)});
     if (!extents_overlap(dst + region.origin.dst, src + region.origin.src, region.axes)) {
-        add_blocks(dst, src, std::move(region));
+        add_parts(dst, src, std::move(region));
         return;
     }
     Region save = region, restore = region;
@@ -146,22 +145,22 @@ Copy::Copy(Byte* dst, const Byte* src, Axes axes, const CopyOptions& options) : 
     }
     spare_.reset(new Byte[bytes]);
     advise_huge_pages(spare_.get(), bytes);
-    add_blocks(spare_.get(), src, simplified(std::move(save)));
-    add_blocks(dst, spare_.get(), simplified(std::move(restore)));
+    add_parts(spare_.get(), src, simplified(std::move(save)));
+    add_parts(dst, spare_.get(), simplified(std::move(restore)));
 }
 
 Copy::~Copy() = default;
 
-void Copy::add_blocks(Byte* dst, const Byte* src, Region region) {
-    for (Region& part : split_into_blocks(std::move(region), kBlockBytes)) {
-        blocks_.push_back({dst + part.origin.dst, src + part.origin.src, std::move(part.axes)});
+void Copy::add_parts(Byte* dst, const Byte* src, Region region) {
+    for (Region& part : split_into_parts(std::move(region), kPartBytes)) {
+        parts_.push_back({dst + part.origin.dst, src + part.origin.src, std::move(part.axes)});
     }
 }
 
 bool Copy::advance(std::chrono::milliseconds slice) {
     const Clock::time_point deadline = Clock::now() + slice;
-    for (; finished_ < blocks_.size(); ++finished_) {
-        if (!running_) running_ = std::make_unique<BlockRun>(blocks_[finished_], options_);
+    for (; finished_ < parts_.size(); ++finished_) {
+        if (!running_) running_ = std::make_unique<PartRun>(parts_[finished_], options_);
         if (!running_->advance(deadline)) return false;
         running_.reset();
     }

@@ -29,20 +29,20 @@ class Copy {
     bool advance(std::chrono::milliseconds slice);
 
   private:
-    struct Block {
+    struct Part {
         Byte* dst;
         const Byte* src;
         Axes axes;
     };
-    class BlockRun;
+    class PartRun;
 
-    void add_blocks(Byte* dst, const Byte* src, Region region);
+    void add_parts(Byte* dst, const Byte* src, Region region);
 
     CopyOptions options_;
     std::unique_ptr<Byte[]> spare_;  // holds the source when the destination overlaps it
-    std::vector<Block> blocks_;
+    std::vector<Part> parts_;
     std::size_t finished_ = 0;
-    std::unique_ptr<BlockRun> running_;
+    std::unique_ptr<PartRun> running_;
 };
 
 // Asks for huge pages behind fresh memory: faulting in small ones takes longer than the copy.

@@ -26,8 +26,14 @@ struct Offsets {
 // A few kilobytes of a tile's work.
 struct Step {
     Offsets at;
-    std::int32_t first, count;  // a range of `places`, or for a transpose of `columns`
+    std::int32_t first, count;  // a range of `places`, or for a transpose of `blocks`
     std::int32_t variant;       // the first of `rows` for a transpose, the gather for a shuffle
+};
+
+// The part of a strip of rows that is turned in registers at once.
+struct Block {
+    Offsets at;
+    Index first_column;
 };
 
 // A few lanes of the destination, picked byte by byte from a few lane-sized windows of the source.
@@ -49,8 +55,9 @@ struct Program {
 
     const Offsets* places;  // items and shuffle
 
-    int height, breadth;   // transpose: the rows and columns that are turned in registers
-    bool stage_rows;       // the rows would evict each other, so copy them to the stack first
+    int height, breadth;  // transpose: the rows and columns that are turned in registers
+    bool stage_rows;      // the rows would evict each other, so copy them to the stack first
+    const Block* blocks;
     const Index* rows;     // where each row starts in the source
     const Index* columns;  // where each column starts in the destination
 

@@ -56,34 +56,40 @@ template <int Width, int Height, int Breadth>
 void transpose_strips(const Pass& pass) {
     const Program program = pass.program;
     // Prefetches go out between blocks: a burst for a whole strip would stall the shuffles.
-    constexpr Index columns_per_prefetch = 512 / (Width * Height);
+    constexpr Index blocks_per_prefetch = 512 / (Width * Height * Breadth);
     Index prefetches = 0;
     for (Index i = 0; i < program.step_count; ++i) {
-        prefetches += (program.steps[i].count + columns_per_prefetch - 1) / columns_per_prefetch;
+        prefetches += (program.steps[i].count + blocks_per_prefetch - 1) / blocks_per_prefetch;
     }
     Prefetcher prefetcher(pass.ahead, prefetches);
     alignas(kLine) Byte staged_rows[Height][kMaxStripBytes];
 
     for (Index i = 0; i < program.step_count; ++i) {
         const Step step = program.steps[i];
-        const Byte* const src = pass.src + step.at.src;
-        const Index* const starts = program.rows + step.variant;
-        const bool staged = program.stage_rows && step.count * Width >= kLine;
-        for (int row = 0; staged && row < Height; ++row) {
-            move_run<kLine>(staged_rows[row], src + starts[row], step.count * Width);
-        }
+        const Block* const blocks = program.blocks + step.first;
+        const Index start = blocks[0].at.src;
         const Byte* rows[Height];
         SHAPEWISE_UNROLL
         for (int row = 0; row < Height; ++row)
-            rows[row] = staged ? staged_rows[row] : src + starts[row];
+            rows[row] = pass.src + (step.at.src + start + program.rows[step.variant + row]);
+
+        const Index row_bytes = blocks[step.count - 1].at.src + Breadth * Width - start;
+        if (program.stage_rows && row_bytes >= kLine) {
+            for (int row = 0; row < Height; ++row) {
+                move_run<kLine>(staged_rows[row],
+                                pass.src + (step.at.src + start + program.rows[step.variant + row]),
+                                row_bytes);
+            }
+            SHAPEWISE_UNROLL
+            for (int row = 0; row < Height; ++row) rows[row] = staged_rows[row];
+        }
 
         Byte* const dst = pass.dst + step.at.dst;
-        const Index* const columns = program.columns + step.first;
-        const Index last = step.count - Breadth;
-        for (Index next = 0; next < step.count; next += Breadth) {
-            if (next % columns_per_prefetch == 0) prefetcher.advance();
-            const Index column = next < last ? next : last;
-            turn<Width, Height, Breadth>(dst, columns + column, rows, column * Width);
+        for (Index j = 0; j < step.count; ++j) {
+            if (j % blocks_per_prefetch == 0) prefetcher.advance();
+            const Block block = blocks[j];
+            turn<Width, Height, Breadth>(dst + block.at.dst, program.columns + block.first_column,
+                                         rows, block.at.src - start);
         }
     }
 }

@@ -31,6 +31,11 @@ std::vector<std::size_t> fastest_first(const Axes& axes, Side side) {
     return order;
 }
 
+void sort_by_source(Axes& axes) {
+    std::sort(axes.begin(), axes.end(),
+              [](const Axis& a, const Axis& b) { return std::abs(a.src) < std::abs(b.src); });
+}
+
 namespace {
 
 template <class Position, class Advance>
@@ -83,7 +88,7 @@ Region simplified(Region region) {
     return region;
 }
 
-std::vector<Region> split_into_blocks(Region region, Index limit) {
+std::vector<Region> split_into_parts(Region region, Index limit) {
     if (volume(region.axes) <= limit) return {std::move(region)};
 
     // Cutting an axis caps the runs on each side at its span there: take the one with most to
@@ -101,11 +106,11 @@ std::vector<Region> split_into_blocks(Region region, Index limit) {
     upper.origin.src += cut->size * cut->src;
     upper.origin.dst += cut->size * cut->dst;
 
-    std::vector<Region> blocks = split_into_blocks(std::move(region), limit);
-    for (Region& block : split_into_blocks(std::move(upper), limit)) {
-        blocks.push_back(std::move(block));
+    std::vector<Region> parts = split_into_parts(std::move(region), limit);
+    for (Region& piece : split_into_parts(std::move(upper), limit)) {
+        parts.push_back(std::move(piece));
     }
-    return blocks;
+    return parts;
 }
 
 }  // namespace shapewise

@@ -41,6 +41,8 @@ Extent extent(const Axes& axes, Side side);
 // The positions of the axes that move on `side`, the fastest first.
 std::vector<std::size_t> fastest_first(const Axes& axes, Side side);
 
+void sort_by_source(Axes& axes);
+
 // Every combination of indices, the first axis changing fastest.
 std::vector<Offsets> enumerate(const Axes& axes, Offsets origin = {0, 0});
 std::vector<Index> enumerate(const Axes& axes, Side side, Index origin = 0);
@@ -49,7 +51,7 @@ std::vector<Index> enumerate(const Axes& axes, Side side, Index origin = 0);
 // neighbours. A run that is contiguous on both sides becomes one wide item.
 Region simplified(Region region);
 
-// Halves a region until each block has at most `limit` bytes, keeping long runs on both sides.
-std::vector<Region> split_into_blocks(Region region, Index limit);
+// Halves a region until each part has at most `limit` bytes, keeping long runs on both sides.
+std::vector<Region> split_into_parts(Region region, Index limit);
 
 }  // namespace shapewise

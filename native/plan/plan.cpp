@@ -8,17 +8,11 @@ namespace shapewise {
 constexpr Index kKiB = 1024, kMiB = 1024 * kKiB;
 
 Tuning tuning_for(const Axes& axes, const InstructionSet& isa) {
-    const Index bytes = volume(axes);
-    Tuning tuning;
-    tuning.cached = bytes <= 512 * kKiB;
     // From about here, the two arrays together outgrow a last-level cache.
-    tuning.prefetch = bytes >= 5 * kMiB;
-    tuning.stream = isa.streams && bytes >= 7 * kMiB;
+    if (volume(axes) <= 17 * kMiB / 2) return {64 * kKiB, true, false};
     // Memory wants long runs, as far as the second-level cache holds the tile, its staged copy and
     // the next tile. Single bytes gain more from the runs than they lose by going past that.
-    const Index large_tile = axes[0].size == 1 ? 288 * kKiB : 160 * kKiB;
-    tuning.tile_bytes = bytes >= 7 * kMiB ? large_tile : 64 * kKiB;
-    return tuning;
+    return {axes[0].size == 1 ? 288 * kKiB : 160 * kKiB, false, isa.streams};
 }
 
 Plan::Plan(const Axes& axes, const InstructionSet& isa, const Tuning& tuning) : tuning_(tuning) {

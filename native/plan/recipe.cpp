@@ -6,9 +6,9 @@
 namespace shapewise {
 
 Program Recipe::program() const {
-    return {kernel,       width,        steps.data(),  Index(steps.size()), places.data(),
-            height,       breadth,      stage_rows,    rows.data(),         columns.data(),
-            window_count, output_count, gathers.data()};
+    return {kernel,         width,        steps.data(), Index(steps.size()), places.data(),
+            height,         breadth,      stage_rows,   blocks.data(),       rows.data(),
+            columns.data(), window_count, output_count, gathers.data()};
 }
 
 void Recipe::visit(const Axes& axes, Offsets origin, Index bytes, int variants) {
@@ -66,7 +66,7 @@ bool crowds_a_cache_set(const std::vector<Index>& offsets, Index count) {
     int lines[kSets] = {};
     for (Index i = 0; i < count; ++i) {
         if (i > 0 && std::abs(offsets[i] - offsets[i - 1]) < kLine) continue;
-        if (++lines[std::uint64_t(offsets[i]) / kLine % kSets] > kWays) return true;
+        if (++lines[std::uint64_t(offsets[i]) / kLine % kSets] > kWays + count / kSets) return true;
     }
     return false;
 }

@@ -20,6 +20,7 @@ struct Recipe {
     std::vector<Step> steps;
     std::vector<Offsets> places;
     int height = 0, breadth = 0;
+    std::vector<Block> blocks;
     std::vector<Index> rows, columns;
     int window_count = 0, output_count = 0;
     bool stage_rows = false;
@@ -43,8 +44,8 @@ std::optional<Offer> offer_shuffle(const Axes& axes);
 
 Recipe cheapest_recipe(const Axes& axes, const InstructionSet& isa);
 
-// Whether the first `count` offsets put more lines into one set of the first-level cache than it
-// holds, as strides of a large power of two do.
+// Whether the first `count` offsets put many more lines into one set of the first-level cache than
+// its share, as strides of a large power of two do.
 bool crowds_a_cache_set(const std::vector<Index>& offsets, Index count);
 
 }  // namespace shapewise

@@ -132,8 +132,7 @@ Recipe build(const Axes& axes, const Pattern& pattern) {
         repeats[0] = {count, cut.src * pattern.stretch, cut.dst * pattern.stretch};
         // In the source's order, because more lanes are read than written.
         Axes ordered = repeats;
-        std::sort(ordered.begin(), ordered.end(),
-                  [](const Axis& a, const Axis& b) { return std::abs(a.src) < std::abs(b.src); });
+        sort_by_source(ordered);
         recipe.visit(ordered, {from * cut.src, from * cut.dst}, kLane * pattern.output_count,
                      int(pattern.gathers.size()));
     };

@@ -126,7 +126,7 @@ TileShape plan_tile(const Axes& axes, const InstructionSet& isa, const Tuning& t
     if (shape.staged()) shape.recipe = cheapest_recipe(tile, isa);
 
     const Coverage read = coverage(tile, &Axis::src, kLine);
-    if (tuning.prefetch && (shape.staged() || read.bytes < kLongRun))
+    if (!tuning.cached && (shape.staged() || read.bytes < kLongRun))
         shape.lines = lines_to_read(read);
     return shape;
 }

@@ -10,9 +10,8 @@ namespace shapewise {
 
 struct Tuning {
     Index tile_bytes;
-    bool cached;    // both arrays fit a core's own cache, so only aliasing is worth avoiding
-    bool prefetch;  // the next tile is read while this one is moved
-    bool stream;    // staged tiles bypass the cache on their way out
+    bool cached;  // both arrays fit the cache, so only aliasing is worth avoiding
+    bool stream;  // staged tiles bypass the cache on their way out
 };
 
 // All that is shared by the tiles of one shape.

@@ -12,7 +12,7 @@ namespace {
 constexpr double kInstructionsToStartStrip = 40;
 
 struct Matrices {
-    Axes down, across, stack;
+    Axes down, across, stack;  // the stack has at least one axis
     Offsets origin{0, 0};
 };
 
@@ -24,7 +24,7 @@ Matrices as_matrices(const Axes& axes, std::size_t row_axes) {
     for (Index run = axes[0].size;;) {
         const auto next = std::find_if(m.stack.begin(), m.stack.end(),
                                        [&](const Axis& axis) { return std::abs(axis.src) == run; });
-        if (next == m.stack.end()) return m;
+        if (next == m.stack.end()) break;
         Axis axis = *next;
         m.stack.erase(next);
         if (axis.src < 0) {
@@ -36,6 +36,9 @@ Matrices as_matrices(const Axes& axes, std::size_t row_axes) {
         m.across.push_back(axis);
         run *= axis.size;
     }
+    if (m.stack.empty()) m.stack.push_back({1, 0, 0});
+    sort_by_source(m.stack);
+    return m;
 }
 
 double instructions_to_turn(Index height, Index breadth, Index per_lane) {
@@ -47,6 +50,13 @@ double instructions_to_turn(Index height, Index breadth, Index per_lane) {
     return 1.5 * height + shuffles + 2 * breadth + 4;
 }
 
+// How many matrices one step works through. Narrow ones go several at a time, along the first axis
+// of the stack, so that they share the cost of starting a strip.
+Index matrices_per_step(const Matrices& m, Index width) {
+    const Index row_bytes = volume(m.across) * width;
+    return row_bytes > 2 * kLine ? 1 : std::min(m.stack[0].size, kMaxStripBytes / row_bytes);
+}
+
 Recipe build(const Matrices& m, Index width, int height, int breadth) {
     Recipe recipe;
     recipe.kernel = Kernel::transpose;
@@ -55,21 +65,34 @@ Recipe build(const Matrices& m, Index width, int height, int breadth) {
     recipe.breadth = breadth;
     recipe.rows = enumerate(m.down, &Axis::src);
     recipe.columns = enumerate(m.across, &Axis::dst);
-
-    recipe.stage_rows = crowds_a_cache_set(recipe.rows, height);
-
     const Index rows = recipe.rows.size(), columns = recipe.columns.size();
-    const Index stretch = (kMaxStripBytes - kLine) / width;
-    for (const Offsets matrix : enumerate(m.stack, m.origin)) {
-        for (Index i = 0; i < rows; i += height) {
-            // The last strip steps back over its neighbour, so that no edge is left to scalar code.
-            const Index row = std::min(i, rows - height);
-            for (Index column = 0, count; column < columns; column += count) {
-                count = columns - column < stretch + breadth ? columns - column : stretch;
-                recipe.steps.push_back({{matrix.src + column * width, matrix.dst + row * width},
-                                        std::int32_t(column),
-                                        std::int32_t(count),
-                                        std::int32_t(row)});
+
+    const Axis next = m.stack[0];
+    const Index group = matrices_per_step(m, width);
+    // The last block of a row, like the last strip, steps back over its neighbour, so that no edge
+    // is left to scalar code.
+    for (Index matrix = 0; matrix < group; ++matrix) {
+        for (Index i = 0; i < columns; i += breadth) {
+            const Index column = std::min(i, columns - breadth);
+            recipe.blocks.push_back(
+                {{matrix * next.src + column * width, matrix * next.dst}, column});
+        }
+    }
+    recipe.stage_rows = group == 1 && crowds_a_cache_set(recipe.rows, height);
+
+    const Index per_step = group == 1 ? kMaxStripBytes / kLane : recipe.blocks.size();
+    for (const Offsets start : enumerate(Axes(m.stack.begin() + 1, m.stack.end()), m.origin)) {
+        for (Index matrix = 0; matrix < next.size; matrix += group) {
+            const Index blocks = divide_up(columns, breadth) * std::min(group, next.size - matrix);
+            for (Index i = 0; i < rows; i += height) {
+                const Index row = std::min(i, rows - height);
+                const Offsets at{start.src + matrix * next.src,
+                                 start.dst + matrix * next.dst + row * width};
+                for (Index first = 0; first < blocks; first += per_step) {
+                    const Index count = std::min(per_step, blocks - first);
+                    recipe.steps.push_back(
+                        {at, std::int32_t(first), std::int32_t(count), std::int32_t(row)});
+                }
             }
         }
     }
@@ -91,10 +114,11 @@ std::optional<Offer> offer_transpose(const Axes& axes, int lanes) {
         rows *= axes[last].size;
         const Matrices m = as_matrices(axes, last);
         const Index columns = volume(m.across);
+        const double sharing = matrices_per_step(m, width);
         for (Index height = least; height <= std::min(rows, tallest); height *= 2) {
             for (Index breadth = least; breadth <= std::min(columns, per_lane); breadth *= 2) {
                 const double strip =
-                    kInstructionsToStartStrip + height +
+                    (kInstructionsToStartStrip + 3 * height) / sharing +
                     divide_up(columns, breadth) * instructions_to_turn(height, breadth, per_lane);
                 const double cost = divide_up(rows, height) * strip / (rows * columns * width);
                 if (best && best->cost <= cost) continue;
