@@ -2,7 +2,7 @@
 
 from shapewise.core.layout import Layout
 from shapewise.core.shape import Shape
-from shapewise.errors import AxisError, DTypeError, Error, ShapeError, ViewError
+from shapewise.errors import AxisError, DTypeError, Error, NotationError, ShapeError, ViewError
 from shapewise.kernel import get_num_threads, set_num_threads
 from shapewise.ops import contiguous, numel, reshape, shape, view
 
@@ -14,6 +14,7 @@ __all__ = [
     "DTypeError",
     "Error",
     "Layout",
+    "NotationError",
     "Shape",
     "ShapeError",
     "Tensor",

@@ -1,0 +1,1 @@
+"""The `shapewise` command: arguments and exit codes."""

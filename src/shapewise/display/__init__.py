@@ -1,0 +1,1 @@
+"""Pictures of layouts, for a terminal and as SVG."""

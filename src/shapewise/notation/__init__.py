@@ -1,0 +1,1 @@
+"""The two small languages: specs and patterns. Text is parsed, and never evaluated."""
