@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 if TYPE_CHECKING:
     import numpy.typing as npt
 
+    from shapewise.core.names import Names
     from shapewise.core.shape import Shape
     from shapewise.core.sizes import SizesLike
 
@@ -102,6 +103,10 @@ class Wrapper:
     def array(self) -> Any:
         """The library's own array."""
         raise NotImplementedError
+
+    def _live_names(self) -> Names | None:
+        """The names of the axes, or None if no axis has one."""
+        return None
 
     def _reshaped(self, array: Any) -> Self:
         """Wrap a reshape of `self.array`: self has the old shape, and `array` the new one."""

@@ -10,9 +10,9 @@ from shapewise.core.sizes import under_dynamo
 
 
 class PytreeNode:
-    """A wrapper class as a pytree node, whose one leaf is its array."""
+    """A wrapper class as a pytree node, whose one leaf is its array and whose context is its names."""
 
-    def __init__(self, cls: type[Wrapper], wrap: Callable[[Any], Wrapper]) -> None:
+    def __init__(self, cls: type[Wrapper], wrap: Callable[[Any, Any], Wrapper]) -> None:
         self._cls = cls
         self._wrap = wrap
         self._lock = threading.Lock()
@@ -33,14 +33,25 @@ class PytreeNode:
 
     def _tell_jax(self, pytree: Any) -> None:
         pytree.register_pytree_node(
-            self._cls, lambda node: ((node.array,), None), lambda _, leaves: self._wrap(*leaves)
+            self._cls,
+            lambda node: ((node.array,), node._live_names()),
+            lambda names, leaves: self._wrap(leaves[0], names),
         )
 
     def _tell_torch(self, pytree: Any) -> None:
         pytree.register_pytree_node(
             self._cls,
-            lambda node: ([node.array], None),
-            lambda leaves, _: self._wrap(*leaves),
+            lambda node: ([node.array], _listed_names(node)),
+            lambda leaves, names: self._wrap(next(iter(leaves)), names),
             serialized_type_name=f"{self._cls.__module__}.{self._cls.__qualname__}",
-            flatten_with_keys_fn=lambda node: ([(pytree.GetAttrKey("array"), node.array)], None),
+            flatten_with_keys_fn=lambda node: (
+                [(pytree.GetAttrKey("array"), node.array)],
+                _listed_names(node),
+            ),
         )
+
+
+def _listed_names(node: Wrapper) -> list[str | None] | None:
+    """A list, since `torch.export.save` stores it as JSON and must load something equal."""
+    names = node._live_names()
+    return None if names is None else list(names)

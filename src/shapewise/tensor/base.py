@@ -3,53 +3,96 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self, SupportsIndex, TypeAlias, overload
+from typing import Any, Self, TypeAlias, overload
 
 from numpy import ndarray
 
 from shapewise.backends import Backend, Wrapper, backend_of
 from shapewise.core.axes import resolve_axis
 from shapewise.core.layout import Layout
+from shapewise.core.names import Dim, Dims, Names, find_axes, find_axis, format_named, whole_axes
 from shapewise.core.shape import Shape, shape_of
-from shapewise.core.sizes import are_plain, format_sizes, under_dynamo
-from shapewise.errors import ShapeError
+from shapewise.core.sizes import are_plain, format_sizes, known_unequal, under_dynamo
+from shapewise.errors import AxisError, ShapeError
 
 # For each axis of a result, the axis of the source that it continues, or None if it is new.
 Origins: TypeAlias = Sequence[int | None]
 
 
 class TensorBase(Wrapper):
-    __slots__ = ("__weakref__", "_array", "_shape")
+    __slots__ = ("__weakref__", "_array", "_named_sizes", "_names", "_shape")
 
     _array: Any
     _shape: Shape | None
+    # None if no axis has a name. Read it through `names` or `_live_names`, which know when the
+    # array's shape has been changed in place and is no longer `_named_sizes`.
+    _names: Names | None
+    _named_sizes: tuple[int, ...] | None
 
     @classmethod
     def _holding(cls, array: Any) -> Self:
         """Wrap without a look at `array`: JAX puts placeholders where a pytree had arrays."""
         result = object.__new__(cls)
         result._array = array
-        result._shape = None
+        result._shape = result._names = None
         return result
+
+    @classmethod
+    def _with(cls, array: Any, names: Sequence[str | None] | None) -> Self:
+        """Wrap an array under names that are already valid for it. Nothing is checked."""
+        result = cls._holding(array)
+        if names is not None and any(names):
+            result._names, result._named_sizes = tuple(names), array.shape
+        return result
+
+    @classmethod
+    def _from_leaf(cls, leaf: Any, names: Sequence[str | None] | None) -> Self:
+        """Rebuild a pytree node. `vmap` and `scan` add or drop an axis, and do not say which."""
+        if names is None:
+            return cls._holding(leaf)
+        if isinstance(getattr(leaf, "shape", None), tuple):
+            return cls._with(leaf, names if len(leaf.shape) == len(names) else None)
+        result = cls._holding(leaf)  # a placeholder, which must give the same tree again
+        result._names, result._named_sizes = tuple(names), None
+        return result
+
+    def _live_names(self) -> Names | None:
+        """The names; None if there are none, or if they were given to a shape that is gone."""
+        names = self._names
+        if names is None:
+            return None
+        if under_dynamo():  # which would guard on the stored sizes
+            return names if len(names) == self._array.ndim else None
+        named = self._named_sizes
+        if named is None:
+            return names
+        sizes = self._array.shape
+        if type(self._array) is ndarray or are_plain(sizes):
+            return names if sizes == named else None
+        return None if len(sizes) != len(named) or any(map(known_unequal, sizes, named)) else names
 
     def _derive(self, array: Any, origins: Origins | None) -> Self:
         """Wrap the result of an operation on this tensor. Every result passes through here.
 
-        `origins` is None where the operation does not go axis by axis: a reshape, or an index
-        that holds arrays.
+        Names follow `origins`, which is None where the axes cannot be traced.
         """
         if origins is not None and array.ndim != len(origins):
             raise ShapeError(
                 f"expected a result of rank {len(origins)}, and {type(self._array).__name__} gave "
                 f"{format_sizes(array.shape)}\n  convert it to its library's plain array first"
             )
-        return self._holding(array)
+        names = None if self._names is None else self._live_names()
+        if names is None or origins is None:
+            return self._holding(array)
+        return self._with(array, [None if axis is None else names[axis] for axis in origins])
 
     def _same_axes(self, array: Any) -> Self:
         return self._derive(array, range(self.ndim))
 
     def _reshaped(self, array: Any) -> Self:
-        return self._derive(array, None)
+        if self._names is None:
+            return self._holding(array)
+        return self._derive(array, whole_axes(self._array.shape, array.shape))
 
     @property
     def _backend(self) -> Backend:
@@ -72,6 +115,11 @@ class TensorBase(Wrapper):
         return ndim
 
     @property
+    def names(self) -> Names:
+        """The name of each axis, or None for one that has no name."""
+        return self._live_names() or (None,) * self.ndim
+
+    @property
     def shape(self) -> Shape:
         """The sizes of the axes. If the array's shape is changed in place, this follows it."""
         array = self._array
@@ -87,13 +135,13 @@ class TensorBase(Wrapper):
     @overload
     def size(self, dim: None = None) -> Shape: ...
     @overload
-    def size(self, dim: SupportsIndex) -> int: ...
-    def size(self, dim: SupportsIndex | None = None) -> Shape | int:
+    def size(self, dim: Dim) -> int: ...
+    def size(self, dim: Dim | None = None) -> Shape | int:
         """The same as `shape`, or the size of one axis."""
         if dim is None:
             return self.shape
         sizes: tuple[int, ...] = self._array.shape
-        return sizes[resolve_axis(dim, len(sizes))]
+        return sizes[resolve_axis(dim, len(sizes)) if type(dim) is int else self._axis(dim)]
 
     def numel(self) -> int:
         """The number of elements."""
@@ -102,8 +150,8 @@ class TensorBase(Wrapper):
     @overload
     def stride(self, dim: None = None) -> tuple[int, ...]: ...
     @overload
-    def stride(self, dim: SupportsIndex) -> int: ...
-    def stride(self, dim: SupportsIndex | None = None) -> tuple[int, ...] | int:
+    def stride(self, dim: Dim) -> int: ...
+    def stride(self, dim: Dim | None = None) -> tuple[int, ...] | int:
         """The strides, or one of them, in elements on every library: those of `Layout.of`."""
         backend, array = self._backend, self._array
         strides = backend.strides(array)
@@ -112,5 +160,25 @@ class TensorBase(Wrapper):
             strides = Layout.of(array).strides
         return strides if dim is None else strides[self._axis(dim)]
 
-    def _axis(self, dim: SupportsIndex) -> int:
+    def _axis(self, dim: Dim) -> int:
+        """The position of an axis that is given by name or by position."""
+        if isinstance(dim, str):
+            return find_axis(dim, self._names_to_search())
         return resolve_axis(dim, self._array.ndim)
+
+    def _axes(self, dims: Dims) -> tuple[int, ...]:
+        """The positions of one axis or several, each different, in the order given."""
+        return find_axes(dims, self.names)
+
+    def _names_to_search(self) -> Names:
+        names = self._live_names()
+        if names is None and self._names is not None:
+            raise AxisError(
+                f"the names {self._names!r} no longer apply: the array's shape was changed in "
+                f"place, to {format_sizes(self.shape)}\n  name it again with rename"
+            )
+        return names or (None,) * self.ndim
+
+    def _spec(self) -> str:
+        """The dtype, sizes and names as messages show them: `float32[batch=2, 3]`."""
+        return self._backend.dtype_name(self._array) + format_named(self.shape, self._live_names())

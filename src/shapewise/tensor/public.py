@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from shapewise.backends import find_backend
 from shapewise.backends.pytrees import PytreeNode
+from shapewise.core.names import NamesLike, read_names
 from shapewise.tensor.indexing import Indexing
-from shapewise.tensor.sources import as_array
+from shapewise.tensor.sources import as_array, names_of
 from shapewise.tensor.values import Values
 
 if TYPE_CHECKING:
@@ -24,9 +25,15 @@ class Tensor(Indexing, Values):
     __slots__ = ()
     __module__ = "shapewise"
 
-    def __init__(self, x: object) -> None:
-        self._array = as_array(x)
-        self._shape = None
+    def __init__(self, x: object, names: NamesLike | None = None) -> None:
+        array = self._array = as_array(x)
+        self._shape = self._names = None
+        if names is None and array is not x:
+            names = names_of(x)
+        if names is not None:
+            names = read_names(names, array.shape)
+            if any(names):
+                self._names, self._named_sizes = names, array.shape
         _PYTREE_NODE.register()
 
     def __repr__(self) -> str:
@@ -45,7 +52,8 @@ class Tensor(Indexing, Values):
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         # A pickle is a call of the public constructor, so no private name or field is in it.
-        return type(self), (self._readable(),)
+        array, names = self._readable(), self._live_names()
+        return type(self), (array,) if names is None else (array, names)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
         return self._backend.to_numpy(self._array, dtype, copy)
@@ -68,21 +76,26 @@ class Tensor(Indexing, Values):
         )
 
     def __dlpack_device__(self) -> tuple[int, int]:
+        if not hasattr(self._array, "__dlpack_device__"):
+            self.__dlpack__()  # raises the backend's BufferError, which says what to do
         device: tuple[int, int] = self._array.__dlpack_device__()
         return device
 
 
-def tensor(x: object) -> Tensor:
+def tensor(x: object, names: NamesLike | None = None) -> Tensor:
     """Wrap `x` in a Tensor that shares its memory.
 
     A NumPy, torch, JAX or array-API array stays what it is. A buffer, a DLPack producer or an
     object with `__array__` is seen through NumPy. Nested lists and numbers become a new NumPy
     array.
+
+    `names` has a string or None for each axis. By default a Tensor or an xarray `DataArray` keeps
+    its own names, and anything else has none.
     """
-    return Tensor(x)
+    return Tensor(x, names)
 
 
 tensor.__module__ = "shapewise"
 
-_PYTREE_NODE = PytreeNode(Tensor, Tensor._holding)
+_PYTREE_NODE = PytreeNode(Tensor, Tensor._from_leaf)
 _PYTREE_NODE.register()

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
 
-from shapewise.backends import find_backend, unwrap
+from shapewise.backends import Wrapper, find_backend, unwrap
+from shapewise.core.names import NamesLike
 from shapewise.core.sizes import check_rank
 from shapewise.errors import DTypeError, ShapeError
 
@@ -20,6 +22,8 @@ def as_array(source: object) -> Any:
     if backend is not None:
         backend.shape(source)  # refuses an array that is ragged, or of unknown size
         return source
+    if _is_xarray(source):
+        return as_array(source.data)  # type: ignore[attr-defined]
     if isinstance(source, (list, tuple, range, int, float, complex)):
         return _from_values(source)
     try:
@@ -34,6 +38,18 @@ def as_array(source: object) -> Any:
             f"number, not from {type(source).__name__}"
         ) from None
     return _from_buffer(buffer)
+
+
+def names_of(source: Any) -> NamesLike | None:
+    """The names that a Tensor or an xarray object brings with it."""
+    if isinstance(source, Wrapper):
+        return source._live_names()
+    return source.dims if _is_xarray(source) else None
+
+
+def _is_xarray(source: object) -> bool:
+    xarray = sys.modules.get("xarray")
+    return xarray is not None and isinstance(source, (xarray.DataArray, xarray.Variable))
 
 
 def _numpy_converts(source: object) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from shapewise.backends import find_backend
-from shapewise.core.sizes import format_sizes, known_unequal, read_size
+from shapewise.core.sizes import known_unequal, read_size
 from shapewise.errors import DTypeError, ShapeError
 from shapewise.tensor.base import TensorBase
 from shapewise.tensor.operands import as_operand
@@ -103,7 +103,3 @@ class Values(TensorBase):
     def _readable(self) -> Any:
         self._backend.check_readable(self._array)
         return self._array
-
-    def _spec(self) -> str:
-        """The dtype and shape as messages show them: `float32[2, 3]`."""
-        return self._backend.dtype_name(self._array) + format_sizes(self.shape)
