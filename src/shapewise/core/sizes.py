@@ -165,5 +165,12 @@ def decide_equal(size: int, value: int) -> bool:
     return _decide(_example(size) == value)
 
 
+def decide_unequal(left: int, right: int) -> bool:
+    """For a check that the framework's own operation would not make. JAX has no guards."""
+    if _is_jax_symbol(left) or _is_jax_symbol(right):
+        return known_unequal(left, right)
+    return _decide(_example(left) != _example(right))
+
+
 def decide_negative(size: int) -> bool:
     return known_less(size, 0) if _is_jax_symbol(size) else _decide(_example(size) < 0)

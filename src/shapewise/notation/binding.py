@@ -1,0 +1,161 @@
+"""A pattern bound to a shape: every size that an operation needs, found without any data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
+
+from shapewise.core.shape import Shape
+from shapewise.core.sizes import (
+    are_plain,
+    decide_unequal,
+    format_sizes,
+    known_equal,
+    known_less,
+    read_size,
+)
+from shapewise.errors import AxisError, ShapeError
+from shapewise.notation.pattern import check_pattern_text
+from shapewise.notation.recipe import Operation, Recipe, recipe_for
+
+Sizes: TypeAlias = tuple[int, ...]
+Names: TypeAlias = tuple[str | None, ...]
+
+
+class Binding(NamedTuple):
+    """The steps from an array to a pattern's result, of which only the last can need a copy.
+
+    Reshape to `split`; permute by `recipe.permutation`; reduce the trailing `reduced_axes`, or
+    reshape to `padded` and expand to `arranged`; reshape to `shape`. A step that would change
+    nothing is flagged, so that it can be left out.
+    """
+
+    recipe: Recipe
+    sizes: Sizes
+    """For each of the recipe's parts, its size."""
+    split: Sizes
+    reduced_axes: tuple[int, ...]
+    padded: Sizes
+    """`arranged`, with 1 for each repeated part."""
+    arranged: Sizes
+    """The sizes of the result's parts, in its order, before its groups are merged."""
+    shape: Sizes
+    splits: bool
+    permutes: bool
+    merges: bool
+
+
+def bind(
+    text: str, operation: Operation, shape: Sequence[int], sizes: Mapping[str, Any]
+) -> Binding:
+    """Bind a pattern to a shape and to the sizes given by keyword. Any size may be symbolic."""
+    check_pattern_text(text)
+    source = tuple(shape)
+    given = [(name, read_size(size, f"the size of axis {name!r}")) for name, size in sizes.items()]
+    if are_plain((*source, *[size for _, size in given])):
+        return bind_plain(text, operation, source, *given)
+    return _bind(text, operation, source, *given)
+
+
+def _bind(text: str, operation: Operation, shape: Sizes, *given: tuple[str, int]) -> Binding:
+    recipe = recipe_for(text, operation, len(shape), tuple([name for name, _ in given]))
+    sizes: list[Any] = list(recipe.sizes)
+    for part, (name, size) in zip(recipe.keywords, given, strict=True):
+        if known_less(size, 0):
+            reason = f"{name}={size} is negative; to have a size inferred, leave it out"
+            raise _misfit(text, operation, shape, reason)
+        sizes[part] = size
+    for axis, parts in enumerate(recipe.inputs):
+        fault = _infer(recipe, sizes, parts, shape[axis])
+        if fault is not None:
+            reason = f"axis {axis} has size {shape[axis]}, {fault}"
+            raise _misfit(text, operation, shape, reason)
+
+    count = len(recipe.permutation)
+    order = [part for parts in recipe.outputs for part in parts]
+    if are_plain(sizes):
+        Shape(sizes)  # refuses more elements than an array can have
+    return Binding(
+        recipe=recipe,
+        sizes=tuple(sizes),
+        split=tuple(sizes[:count]),
+        reduced_axes=tuple(range(count - len(recipe.reduced), count)),
+        padded=tuple([sizes[part] if part < count else 1 for part in order]),
+        arranged=tuple([sizes[part] for part in order]),
+        shape=tuple([_product(sizes, parts) for parts in recipe.outputs]),
+        splits=any([len(parts) != 1 for parts in recipe.inputs]),  # noqa: C419
+        permutes=recipe.permutation != tuple(range(count)),
+        merges=any([len(parts) != 1 for parts in recipe.outputs]),  # noqa: C419
+    )
+
+
+# Only for sizes of type int: 2.0 and True would find the entries of 2 and 1.
+bind_plain = lru_cache(maxsize=1024)(_bind)
+
+
+def _product(sizes: Sequence[int], parts: Sequence[int]) -> int:
+    return sizes[parts[0]] if len(parts) == 1 else math.prod([sizes[part] for part in parts])
+
+
+def _infer(recipe: Recipe, sizes: list[Any], parts: Sequence[int], length: int) -> str | None:
+    """Fill in the one unknown size among an axis's parts, or say why none fits."""
+    known = [part for part in parts if sizes[part] is not None]
+    unknown = [part for part in parts if sizes[part] is None]
+    product = _product(sizes, known)
+    if not unknown:
+        if decide_unequal(length, product):
+            return f"and the pattern needs {_describe(recipe, sizes, known)}"
+    elif not known:
+        sizes[unknown[0]] = length
+    elif known_equal(product, 0):
+        return f"and {recipe.names[unknown[0]]} cannot be inferred beside a size of 0"
+    elif decide_unequal(length % product, 0):
+        return f"which does not divide by {_describe(recipe, sizes, known)}"
+    else:
+        sizes[unknown[0]] = length // product
+    return None
+
+
+def _describe(recipe: Recipe, sizes: Sequence[int], parts: Sequence[int]) -> str:
+    labels = [f"{recipe.names[p]}={sizes[p]}" if recipe.names[p] else f"{sizes[p]}" for p in parts]
+    return " * ".join(labels) or "1"
+
+
+def _misfit(text: str, operation: Operation, shape: Sizes, reason: str) -> ShapeError:
+    return ShapeError(f"cannot {operation} {format_sizes(shape)} by {text!r}\n  {reason}")
+
+
+def carry_names(text: str, recipe: Recipe, names: Names) -> Names:
+    """The names of the result's axes, given those of the array's, which the pattern must fit."""
+    for axis, parts in enumerate(recipe.inputs):
+        for name in [recipe.names[part] for part in parts]:
+            if name is not None and name in names and names[axis] != name:
+                raise AxisError(
+                    f"{text!r} has {name!r} at axis {axis}, and the tensor's names {names} have "
+                    f"it at axis {names.index(name)}\n"
+                    "  patterns bind by position: reorder the left side, or call align_to first"
+                )
+    carried = tuple(
+        [
+            name if origin is None or names[origin] is None else names[origin]
+            for name, origin in zip(recipe.result_names, recipe.origins, strict=True)
+        ]
+    )
+    for axis, name in enumerate(carried):
+        if name is not None and name in carried[:axis]:
+            raise AxisError(
+                f"{text!r} would give two axes the name {name!r}, which the tensor's names "
+                f"{names} already hold\n  choose another name in the pattern"
+            )
+    return carried
+
+
+def part_names(recipe: Recipe, names: Names | None = None) -> Names:
+    """For each part, its name in messages: that of the tensor's axis if it is one, as in results."""
+    labels = list(recipe.names)
+    for parts, name in zip(recipe.inputs, names or (), strict=False):
+        if name is not None and len(parts) == 1:
+            labels[parts[0]] = name
+    return tuple(labels)

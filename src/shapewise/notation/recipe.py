@@ -1,0 +1,233 @@
+"""What a pattern does to an array of some rank, whatever its sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from shapewise.core.sizes import MAX_RANK, under_dynamo
+from shapewise.errors import Error, NotationError, ShapeError
+from shapewise.notation.pattern import (
+    ELLIPSIS,
+    Axis,
+    Group,
+    Pattern,
+    check_pattern_text,
+    parse_pattern,
+)
+
+Operation: TypeAlias = Literal["rearrange", "repeat", "reduce"]
+Groups: TypeAlias = tuple[tuple[int, ...], ...]
+
+
+class Recipe(NamedTuple):
+    """A pattern in terms of its parts: the axes that are left once every group is split.
+
+    Parts are numbered from the left side, in order, and those that `repeat` adds come last.
+    """
+
+    names: tuple[str | None, ...]
+    """For each part, the pattern's name. Anonymous parts and those of `...` have none."""
+    sizes: tuple[int | None, ...]
+    """For each part, its size if the pattern states it."""
+    keywords: tuple[int, ...]
+    """For each size given by keyword, its part."""
+    inputs: Groups
+    """For each axis of the array, its parts."""
+    outputs: Groups
+    """For each axis of the result, its parts."""
+    permutation: tuple[int, ...]
+    """The array's parts: those that stay, in the result's order, and then the reduced ones."""
+    reduced: tuple[int, ...]
+    repeated: tuple[int, ...]
+    result_names: tuple[str | None, ...]
+    """For each axis of the result, the pattern's name. A group has none."""
+    origins: tuple[int | None, ...]
+    """For each axis of the result, the axis of the array that it is, if that stays whole."""
+
+
+def recipe_for(text: str, operation: Operation, ndim: int, keywords: tuple[str, ...]) -> Recipe:
+    check_pattern_text(text)
+    if not under_dynamo():
+        return _cached_recipe(text, operation, ndim, keywords)
+    fields = _constant_recipe(text, operation, ndim, keywords)
+    # Only an error that Dynamo has traced reaches the caller as itself.
+    return _make_recipe(text, operation, ndim, keywords) if fields is None else Recipe(*fields)
+
+
+def has_axis(text: str, name: str) -> bool:
+    """Whether the pattern has an axis of this name. A bad pattern has none."""
+    return isinstance(text, str) and name in text and _has_axis(text, name)
+
+
+def _has_axis(text: str, name: str) -> bool:
+    try:
+        check_pattern_text(text)
+        return name in _cached_names(text)
+    except Error:
+        return False
+
+
+def _constant_recipe(*arguments: Any) -> tuple[Any, ...] | None:
+    try:
+        return tuple(_cached_recipe(*arguments))
+    except Error:
+        return None
+
+
+# Dynamo runs these, and takes their results as constants: it neither traces nor guards the caches.
+_has_axis._dynamo_marked_constant = True  # type: ignore[attr-defined]
+_constant_recipe._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+@lru_cache(maxsize=256)
+def _cached_names(text: str) -> frozenset[str | None]:
+    pattern = parse_pattern(text)
+    return frozenset(axis.name for axis in _axes(pattern.left + pattern.right))
+
+
+def _make_recipe(text: str, operation: Operation, ndim: int, keywords: tuple[str, ...]) -> Recipe:
+    pattern = parse_pattern(text)
+    _check_sides(pattern, operation)
+    given = [_axis_given(pattern, keyword) for keyword in keywords]
+    _check_inferable(pattern, given)
+    spare = _ellipsis_rank(pattern, ndim)
+
+    parts: list[Axis] = []
+    numbers: dict[str, tuple[int, ...]] = {}
+
+    def number(axis: Axis) -> tuple[int, ...]:
+        if axis.name is not None and axis.name in numbers:
+            return numbers[axis.name]
+        new = [Axis(None, None, axis.position)] * spare if axis.name == ELLIPSIS else [axis]
+        found = tuple(range(len(parts), len(parts) + len(new)))
+        parts.extend(new)
+        if axis.name is not None:
+            numbers[axis.name] = found
+        return found
+
+    def spell_out(side: Sequence[Group]) -> list[tuple[tuple[int, ...], bool]]:
+        """Each axis's parts, and whether it is a single part at every rank."""
+        axes: list[tuple[tuple[int, ...], bool]] = []
+        for group in side:
+            members = tuple([part for axis in group.axes for part in number(axis)])
+            if _has_ellipsis([group]) and not group.bracketed:
+                axes.extend([((part,), True) for part in members])
+            else:
+                axes.append((members, len(members) == 1 and not _has_ellipsis([group])))
+        return axes
+
+    inputs = tuple([members for members, _ in spell_out(pattern.left)])
+    count = len(parts)
+    outputs = spell_out(pattern.right)
+    if max(len(parts), len(outputs)) > MAX_RANK:
+        raise ShapeError(
+            f"a pattern has at most {MAX_RANK} axes, and {text!r} has "
+            f"{max(len(parts), len(outputs))} at rank {ndim}"
+        )
+    kept = [part for members, _ in outputs for part in members if part < count]
+    reduced = [part for part in range(count) if part not in kept]
+    return Recipe(
+        names=tuple([axis.name for axis in parts]),
+        sizes=tuple([axis.size for axis in parts]),
+        keywords=tuple([numbers[name][0] for name in given]),
+        inputs=inputs,
+        outputs=tuple([members for members, _ in outputs]),
+        permutation=(*kept, *reduced),
+        reduced=tuple(reduced),
+        repeated=tuple(range(count, len(parts))),
+        result_names=tuple([parts[m[0]].name if single else None for m, single in outputs]),
+        origins=tuple(
+            [inputs.index(m) if single and m in inputs else None for m, single in outputs]
+        ),
+    )
+
+
+_cached_recipe = lru_cache(maxsize=512)(_make_recipe)
+
+
+def _axes(side: Sequence[Group]) -> list[Axis]:
+    return [axis for group in side for axis in group.axes]
+
+
+def _has_ellipsis(side: Sequence[Group]) -> bool:
+    return ELLIPSIS in [axis.name for axis in _axes(side)]
+
+
+def _unmatched(side: Sequence[Group], other: Sequence[Group]) -> list[Axis]:
+    names = {axis.name for axis in _axes(other)}
+    return [axis for axis in _axes(side) if axis.name is None or axis.name not in names]
+
+
+def _check_sides(pattern: Pattern, operation: Operation) -> None:
+    text, left, right = pattern
+    for group in left:
+        for axis in group.axes:
+            if axis.name == ELLIPSIS and group.bracketed:
+                raise NotationError("on the left, '...' cannot be in a group", text, axis.position)
+    for axis in _unmatched(right, left):
+        if axis.name == ELLIPSIS:
+            raise NotationError("'...' is on the right, and not on the left", text, axis.position)
+        if operation != "repeat":
+            raise _one_sided(text, axis, f"on the right, and {operation} adds no axis; repeat does")
+    if operation != "reduce":
+        for axis in _unmatched(left, right):
+            raise _one_sided(text, axis, f"on the left, and {operation} drops no axis; reduce does")
+
+
+def _one_sided(text: str, axis: Axis, where: str) -> NotationError:
+    if axis.name is None:
+        subject = f"each anonymous axis is a different one, so this {axis.size}"
+    else:
+        subject = f"'{axis.name}'"
+    return NotationError(f"{subject} is only {where}", text, axis.position)
+
+
+def _axis_given(pattern: Pattern, keyword: str) -> str:
+    """The name of the axis whose size a keyword gives."""
+    axes = _axes(pattern.left + pattern.right)
+    names = [axis.name for axis in axes if axis.name is not None and axis.name != ELLIPSIS]
+    if keyword in names:
+        return keyword
+    import unicodedata
+
+    for name in names:
+        # Python normalises the keywords of a call, so a micro sign arrives as a Greek mu.
+        if not name.isascii() and unicodedata.normalize("NFKC", name) == keyword:
+            return name
+    raise NotationError(
+        f"a size is given for {keyword!r}, and the pattern has no such axis", pattern.text, 0
+    )
+
+
+def _check_inferable(pattern: Pattern, given: Sequence[str]) -> None:
+    text, left, right = pattern
+    for group in left:
+        unknown = [axis for axis in group.axes if axis.size is None and axis.name not in given]
+        if len(unknown) > 1:
+            listed = " and ".join([f"'{axis.name}'" for axis in unknown])
+            raise NotationError(
+                f"only one size in a group can be inferred, and {listed} are unknown; "
+                f"pass the others, as in {unknown[-1].name}=2",
+                text,
+                group.position,
+            )
+    for axis in _unmatched(right, left):
+        if axis.size is None and axis.name not in given:
+            raise NotationError(
+                f"the new axis '{axis.name}' needs a size, as in {axis.name}=2", text, axis.position
+            )
+
+
+def _ellipsis_rank(pattern: Pattern, ndim: int) -> int:
+    """How many axes `...` stands for."""
+    is_open = _has_ellipsis(pattern.left)
+    stated = len(pattern.left) - (1 if is_open else 0)
+    if ndim < stated or (ndim > stated and not is_open):
+        hint = "\n  '...' stands for any number of axes" if ndim > stated else ""
+        raise ShapeError(
+            f"the left side of {pattern.text!r} takes rank {stated}{' or more' if is_open else ''}"
+            f", and the array has rank {ndim}{hint}"
+        )
+    return ndim - stated
