@@ -31,7 +31,8 @@ target_link_libraries(strided_copy PUBLIC Threads::Threads)
 function(add_kernels name)
   add_library(kernels_${name} OBJECT native/kernels/kernels.cpp)
   target_compile_definitions(kernels_${name} PRIVATE SHAPEWISE_ISA=${name})
-  target_compile_options(kernels_${name} PRIVATE ${ARGN})
+  # The data paths are vectorised by hand. Left on, the compiler also vectorises their addresses.
+  target_compile_options(kernels_${name} PRIVATE -fno-tree-vectorize -fno-tree-slp-vectorize ${ARGN})
   target_sources(strided_copy PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
 endfunction()
 

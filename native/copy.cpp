@@ -15,7 +15,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 // A thread with less to do than this costs more to wake than it saves.
-constexpr Index kTilesPerThread = 4;
+constexpr Index kBytesPerThread = 256 << 10;
 
 // A part's pages, on both sides, are finished before the next part's are touched. That keeps a
 // copy between files larger than memory from reading any page many times.
@@ -31,6 +31,11 @@ Byte* staging_buffer(Index bytes) {
         capacity = buffer ? bytes : -1;
     }
     return buffer.get() + -reinterpret_cast<std::uintptr_t>(buffer.get()) % kLine;
+}
+
+Index threads_worth_using(const Axes& axes, const CopyOptions& options) {
+    const Index least = options.tuning ? options.tuning->tile_bytes : kBytesPerThread;
+    return std::clamp<Index>(volume(axes) / least, 1, options.threads);
 }
 
 bool extents_overlap(const Byte* dst, const Byte* src, const Axes& axes) {
@@ -50,9 +55,7 @@ class Copy::PartRun {
           isa_(*options.isa),
           plan_(options.tuning ? std::make_shared<const Plan>(part.axes, isa_, *options.tuning)
                                : plan_for(part.axes, isa_)),
-          shares_(
-              std::clamp<Index>(volume(part.axes) / (kTilesPerThread * plan_->tuning().tile_bytes),
-                                1, options.threads)) {
+          shares_(threads_worth_using(part.axes, options)) {
         const Index count = shares_.size();
         for (Index i = 0; i < count; ++i) {
             shares_[i].next = plan_->tile_count() * i / count;

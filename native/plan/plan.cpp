@@ -8,8 +8,9 @@ namespace shapewise {
 constexpr Index kKiB = 1024, kMiB = 1024 * kKiB;
 
 Tuning tuning_for(const Axes& axes, const InstructionSet& isa) {
-    // From about here, the two arrays together outgrow a last-level cache.
-    if (volume(axes) <= 17 * kMiB / 2) return {64 * kKiB, true, false};
+    const Index bytes = volume(axes);
+    // Up to about here, the two arrays together fit a last-level cache.
+    if (bytes <= 17 * kMiB / 2) return {std::clamp(bytes / 16, 64 * kKiB, 400 * kKiB), true, false};
     // Memory wants long runs, as far as the second-level cache holds the tile, its staged copy and
     // the next tile. Single bytes gain more from the runs than they lose by going past that.
     return {axes[0].size == 1 ? 288 * kKiB : 160 * kKiB, false, isa.streams};

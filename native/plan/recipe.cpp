@@ -66,7 +66,8 @@ bool crowds_a_cache_set(const std::vector<Index>& offsets, Index count) {
     int lines[kSets] = {};
     for (Index i = 0; i < count; ++i) {
         if (i > 0 && std::abs(offsets[i] - offsets[i - 1]) < kLine) continue;
-        if (++lines[std::uint64_t(offsets[i]) / kLine % kSets] > kWays + count / kSets) return true;
+        if (++lines[std::uint64_t(offsets[i]) / kLine % kSets] > kWays + 4 * count / kSets)
+            return true;
     }
     return false;
 }

@@ -104,7 +104,7 @@ Kernel kernel_for(const Pattern& pattern, const Axes& axes) {
 double cost_of(const Pattern& pattern, const Axes& axes) {
     const double windows = pattern.window_count, outputs = pattern.output_count;
     const double moves =
-        kernel_for(pattern, axes) == Kernel::shuffle ? 3 + windows + outputs : outputs;
+        kernel_for(pattern, axes) == Kernel::shuffle ? 3 + 2 * windows + outputs : outputs;
     const double repeat = pattern.gathers.size() * (moves + windows * outputs);
     const Axis& cut = axes[pattern.cut];
     const Index planes = pattern.planes ? axes[pattern.planes].size : 1;
