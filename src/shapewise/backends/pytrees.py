@@ -10,7 +10,7 @@ from shapewise.core.sizes import under_dynamo
 
 
 class PytreeNode:
-    """A wrapper class as a pytree node, whose one leaf is its array and whose context is its names."""
+    """A wrapper class as a pytree node: its array is the one leaf, and its names the context."""
 
     def __init__(self, cls: type[Wrapper], wrap: Callable[[Any, Any], Wrapper]) -> None:
         self._cls = cls

@@ -10,7 +10,7 @@ from typing import Any, SupportsIndex, TypeAlias
 
 from shapewise.core.axes import resolve_axes, resolve_axis
 from shapewise.core.sizes import are_plain, format_sizes, is_traced, known_equal
-from shapewise.errors import AxisError
+from shapewise.errors import AxisError, ShapeError
 
 Names: TypeAlias = tuple[str | None, ...]
 NamesLike: TypeAlias = str | Iterable[str | None]
@@ -68,6 +68,20 @@ def format_named(sizes: Iterable[object], names: Sequence[str | None] | None) ->
         return format_sizes(sizes)
     pairs = zip(names, sizes, strict=True)
     return format_sizes([size if name is None else f"{name}={size}" for name, size in pairs])
+
+
+def show_names(
+    error: ShapeError, sizes: Sequence[int], names: Names | None, axis: int | None = None
+) -> None:
+    """Put names into an error that a rule on bare sizes raised about `sizes`, or about one axis."""
+    if names is None:
+        return
+    message, plain, named = str(error), format_sizes(sizes), format_named(sizes, names)
+    if plain in message.partition("\n")[0]:
+        error.args = (message.replace(plain, named, 1),)
+    else:
+        subject = "the tensor is" if axis is None else f"that is axis {names[axis] or axis!r} of"
+        error.args = (f"{message}\n  {subject} {named}",)
 
 
 def find_axis(dim: Dim, names: Names) -> int:

@@ -8,9 +8,10 @@ import numpy as np
 
 from shapewise.backends import Backend, Wrapper, backend_of, unwrap
 from shapewise.backends.shortcuts import contiguous_shortcut, reshape_shortcut
+from shapewise.core.names import Names, format_named, show_names
 from shapewise.core.sizes import SizesLike, format_sizes
 from shapewise.core.views import Order, fastest_first, view_error, view_strides
-from shapewise.errors import ViewError
+from shapewise.errors import ShapeError, ViewError
 from shapewise.ops.output import checked_out
 
 ArrayT = TypeVar("ArrayT")
@@ -89,13 +90,17 @@ def _reshape(x: Any, request: SizesLike, copy: bool | None, order: Order, out: A
     backend = backend_of(array)
     _check_order(order)
     copy = _checked_copy(copy, out)
-    shape = backend.resolve(array, request)
+    try:
+        shape = backend.resolve(array, request)
+    except ShapeError as error:
+        show_names(error, array.shape, _names_of(x))
+        raise
     if out is not None:
         _fill(backend, checked_out(out, backend, array, shape), array, order)
         return out
     result = _reshape_in_order(backend, array, shape, copy, order)
     if result is None:
-        raise _refusal(backend, array, shape, order)
+        raise _refusal(backend, array, shape, order, _names_of(x))
     return _like(x, result)
 
 
@@ -126,6 +131,10 @@ def _like(x: Any, array: Any) -> Any:
     return x._reshaped(array) if isinstance(x, Wrapper) else array
 
 
+def _names_of(x: object) -> Names | None:
+    return x._live_names() if isinstance(x, Wrapper) else None
+
+
 def _check_order(order: Order) -> None:
     fastest_first(0, order)
 
@@ -140,12 +149,14 @@ def _checked_copy(copy: object, out: object) -> bool | None:
     return bool(copy)
 
 
-def _refusal(backend: Backend, array: Any, shape: Sizes, order: Order) -> ViewError:
+def _refusal(
+    backend: Backend, array: Any, shape: Sizes, order: Order, names: Names | None = None
+) -> ViewError:
     source, strides = backend.shape(array), backend.strides(array)
     dtype = backend.dtype_name(array)
     if strides is None or view_strides(source, strides, shape, order) is not None:
         return ViewError(
-            f"cannot view {dtype}{format_sizes(source)} as {format_sizes(shape)}\n"
+            f"cannot view {dtype}{format_named(source, names)} as {format_sizes(shape)}\n"
             f"  {type(array).__name__} has no such view of this array's memory\n"
             "  use reshape, which copies"
         )
@@ -158,5 +169,6 @@ def _refusal(backend: Backend, array: Any, shape: Sizes, order: Order) -> ViewEr
         order=order,
         dtype=dtype,
         item_size=backend.item_size(array),
+        names=names,
         strides_in_bytes=not whole_items,
     )

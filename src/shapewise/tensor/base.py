@@ -10,7 +10,17 @@ from numpy import ndarray
 from shapewise.backends import Backend, Wrapper, backend_of
 from shapewise.core.axes import resolve_axis
 from shapewise.core.layout import Layout
-from shapewise.core.names import Dim, Dims, Names, find_axes, find_axis, format_named, whole_axes
+from shapewise.core.names import (
+    Dim,
+    Dims,
+    Names,
+    find_axes,
+    find_axis,
+    format_named,
+    list_dims,
+    show_names,
+    whole_axes,
+)
 from shapewise.core.shape import Shape, shape_of
 from shapewise.core.sizes import are_plain, format_sizes, known_unequal, under_dynamo
 from shapewise.errors import AxisError, ShapeError
@@ -81,8 +91,10 @@ class TensorBase(Wrapper):
                 f"expected a result of rank {len(origins)}, and {type(self._array).__name__} gave "
                 f"{format_sizes(array.shape)}\n  convert it to its library's plain array first"
             )
-        names = None if self._names is None else self._live_names()
-        if names is None or origins is None:
+        if self._names is None or origins is None:
+            return self._holding(array)
+        names = self._live_names()
+        if names is None:
             return self._holding(array)
         return self._with(array, [None if axis is None else names[axis] for axis in origins])
 
@@ -91,7 +103,7 @@ class TensorBase(Wrapper):
 
     def _reshaped(self, array: Any) -> Self:
         if self._names is None:
-            return self._holding(array)
+            return self._derive(array, None)
         return self._derive(array, whole_axes(self._array.shape, array.shape))
 
     @property
@@ -168,7 +180,9 @@ class TensorBase(Wrapper):
 
     def _axes(self, dims: Dims) -> tuple[int, ...]:
         """The positions of one axis or several, each different, in the order given."""
-        return find_axes(dims, self.names)
+        given = list_dims(dims)
+        by_name = [dim for dim in given if isinstance(dim, str)]
+        return find_axes(given, self._names_to_search() if by_name else self.names)
 
     def _names_to_search(self) -> Names:
         names = self._live_names()
@@ -178,6 +192,9 @@ class TensorBase(Wrapper):
                 f"place, to {format_sizes(self.shape)}\n  name it again with rename"
             )
         return names or (None,) * self.ndim
+
+    def _show_names(self, error: ShapeError, axis: int | None = None) -> None:
+        show_names(error, self._array.shape, self._live_names(), axis)
 
     def _spec(self) -> str:
         """The dtype, sizes and names as messages show them: `float32[batch=2, 3]`."""
