@@ -4,7 +4,7 @@ from shapewise.core.layout import Layout
 from shapewise.core.shape import Shape
 from shapewise.errors import AxisError, DTypeError, Error, NotationError, ShapeError, ViewError
 from shapewise.kernel import get_num_threads, set_num_threads
-from shapewise.ops import contiguous, numel, reshape, shape, view
+from shapewise.ops import contiguous, numel, rearrange, reduce, repeat, reshape, shape, view
 
 # This rebinds the name of the subpackage, which Python sets only once, on first import.
 from shapewise.tensor import Tensor, tensor
@@ -22,6 +22,9 @@ __all__ = [
     "contiguous",
     "get_num_threads",
     "numel",
+    "rearrange",
+    "reduce",
+    "repeat",
     "reshape",
     "set_num_threads",
     "shape",

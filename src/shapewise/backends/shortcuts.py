@@ -132,6 +132,16 @@ def contiguous_shortcut(x: Any) -> Any | None:
     return None
 
 
+def fits_its_storage(x: Any) -> bool:
+    """Whether an eager torch tensor is known to be safe to read: its storage may have shrunk."""
+    try:
+        item_size = x.itemsize
+        span = x.numel() if x.is_contiguous() else _extent(x.shape, x.stride(), item_size)[0]
+        return (x.storage_offset() + span) * item_size <= x.untyped_storage().nbytes()  # type: ignore[no-any-return]
+    except RuntimeError:  # a transform's wrapper hides its storage
+        return False
+
+
 @lru_cache(maxsize=512)
 def _extent(shape: Sizes, strides: Sizes, item_size: int) -> tuple[int, bool]:
     """How many items of storage a tensor spans, and whether the kernel would copy it sooner."""

@@ -127,7 +127,7 @@ class TorchBackend(BaseBackend):
             load_kernel().copy_into(out, x)
         else:
             # copy_ misses most kinds of overlap, and traced tensors have no address to compare.
-            out.copy_(self.reshape(x, out.shape, True if _may_overlap(out, x) else None))
+            out.copy_(self.reshape(x, out.shape, True if may_overlap(out, x) else None))
 
     def permute(self, x: Any, axes: Sequence[int]) -> Any:
         return x.permute(tuple(axes))
@@ -149,7 +149,7 @@ class TorchBackend(BaseBackend):
         check_storage(x)
         if isinstance(value, sys.modules["torch"].Tensor):
             check_storage(value)
-            if _may_overlap(x, value):  # torch refuses some overlaps, and garbles the rest
+            if may_overlap(x, value):  # torch refuses some overlaps, and garbles the rest
                 value = value.clone()
         if is_borrowed(x) and _gives_view(key):
             check_writable(x[key], "the tensor")
@@ -240,7 +240,7 @@ def _lacks_view(x: Any, shape: tuple[int, ...]) -> bool:
     return view_strides(tuple(x.shape), x.stride(), shape) is None
 
 
-def _may_overlap(a: Any, b: Any) -> bool:
+def may_overlap(a: Any, b: Any) -> bool:
     torch = sys.modules["torch"]
     if is_traced() or not all(type(x) is torch.Tensor and torch._C._has_storage(x) for x in (a, b)):
         return True

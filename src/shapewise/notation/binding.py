@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
+from shapewise.core.names import Names
 from shapewise.core.shape import Shape
 from shapewise.core.sizes import (
     are_plain,
@@ -21,7 +22,6 @@ from shapewise.notation.pattern import check_pattern_text
 from shapewise.notation.recipe import Operation, Recipe, recipe_for
 
 Sizes: TypeAlias = tuple[int, ...]
-Names: TypeAlias = tuple[str | None, ...]
 
 
 class Binding(NamedTuple):
@@ -55,7 +55,7 @@ def bind(
     source = tuple(shape)
     given = [(name, read_size(size, f"the size of axis {name!r}")) for name, size in sizes.items()]
     if are_plain((*source, *[size for _, size in given])):
-        return bind_plain(text, operation, source, *given)
+        return _bind_plain(text, operation, source, *given)
     return _bind(text, operation, source, *given)
 
 
@@ -92,7 +92,7 @@ def _bind(text: str, operation: Operation, shape: Sizes, *given: tuple[str, int]
 
 
 # Only for sizes of type int: 2.0 and True would find the entries of 2 and 1.
-bind_plain = lru_cache(maxsize=1024)(_bind)
+_bind_plain = lru_cache(maxsize=1024)(_bind)
 
 
 def _product(sizes: Sequence[int], parts: Sequence[int]) -> int:

@@ -1,0 +1,179 @@
+"""Carrying out a bound pattern with any backend's primitives."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shapewise.backends import Backend, Wrapper, backend_of, find_backend, unwrap
+from shapewise.backends.numpy import NumpyBackend
+from shapewise.backends.stacking import stack_arrays
+from shapewise.core.names import Names
+from shapewise.core.sizes import format_sizes, known_equal, known_unequal, under_dynamo
+from shapewise.errors import DTypeError, NotationError, ShapeError, ViewError
+from shapewise.notation.binding import Binding, bind, carry_names, part_names
+from shapewise.notation.recipe import Operation
+from shapewise.ops.gathering import gather, read_items, shared_names
+from shapewise.ops.output import checked_out
+from shapewise.ops.reshaping import _checked_copy as checked_copy, _refusal as view_refusal
+
+REDUCTIONS = ("min", "max", "sum", "mean", "prod", "any", "all")
+
+
+class _Call(NamedTuple):
+    """A pattern bound to its input, which is `array`, or `items` if it is a list."""
+
+    backend: Backend
+    array: Any
+    items: list[Any] | None
+    binding: Binding
+    wrapper: Wrapper | None
+    names: Names | None
+    result_names: Names | None
+
+
+def apply_pattern(
+    x: Any, pattern: str, operation: Operation, sizes: Mapping[str, Any], copy: Any, out: Any
+) -> Any:
+    """rearrange or repeat."""
+    copy = checked_copy(copy, out)
+    call = _read_call(x, pattern, operation, sizes)
+    backend, array, items, binding = call.backend, call.array, call.items, call.binding
+    if copy is None and binding.recipe.repeated and isinstance(backend, NumpyBackend):
+        copy = True  # NumPy's broadcast views are read-only, and einops' results are not
+    target = None
+    if out is not None:
+        for source in items or [array]:
+            target = checked_out(out, backend, source, binding.shape)
+    if items is not None:
+        if copy is False:
+            raise ViewError(
+                "cannot view a list of arrays as one array, since each has memory of its own\n"
+                "  leave copy unset, which copies once"
+            )
+        result = gather(backend, items, binding, copy, target)
+        if result is not None:
+            return _wrapped(call, result) if out is None else out
+        array = stack_arrays(backend, items)
+
+    array = _split_and_permute(backend, array, binding)
+    if binding.recipe.repeated:
+        array = backend.expand(backend.reshape(array, binding.padded, None), binding.arranged)
+    if out is not None:
+        backend.copy_into(target, array)
+        return out
+    result = backend.reshape(array, binding.shape, copy) if binding.merges or copy else array
+    if result is None:
+        labels = part_names(binding.recipe, call.names)
+        names = tuple([labels[part] for parts in binding.recipe.outputs for part in parts])
+        raise view_refusal(backend, array, binding.shape, "C", names)
+    return _wrapped(call, result)
+
+
+def apply_reduction(x: Any, pattern: str, reduction: Any, sizes: Mapping[str, Any]) -> Any:
+    if isinstance(reduction, str):
+        if reduction in ("rearrange", "repeat"):  # einops' reduce takes these too
+            operation: Operation = "repeat" if reduction == "repeat" else "rearrange"
+            return apply_pattern(x, pattern, operation, sizes, None, None)
+        if reduction not in REDUCTIONS:
+            known = ", ".join(REDUCTIONS)
+            raise NotationError(f"unknown reduction; use a function, or {known}", reduction, 0)
+    elif not callable(reduction):
+        raise TypeError(f"a reduction must be a name or a function, not {type(reduction).__name__}")
+    call = _read_call(x, pattern, "reduce", sizes)
+    backend, binding = call.backend, call.binding
+    array = call.array if call.items is None else stack_arrays(backend, call.items)
+    array = _split_and_permute(backend, array, binding)
+    if binding.reduced_axes:
+        backend.check_readable(array)
+        if isinstance(reduction, str):
+            _check_reducible(backend, array, reduction, binding, pattern)
+            array = backend.reduce(array, reduction, binding.reduced_axes)
+        else:
+            array = _checked_result(reduction(array, binding.reduced_axes), binding, pattern)
+        if find_backend(array) is None:
+            # An array of objects reduces to one of its items, and a function may give a number.
+            if not binding.merges and call.wrapper is None:
+                return array
+            array = np.asarray(array)
+    if binding.merges or array.ndim != len(binding.shape):
+        array = backend_of(array).reshape(array, binding.shape, None)
+    return _wrapped(call, array)
+
+
+def _read_call(x: Any, pattern: str, operation: Operation, sizes: Mapping[str, Any]) -> _Call:
+    array = items = names = None
+    if isinstance(x, (list, tuple)):
+        items = [unwrap(item) for item in x]
+        backend, shape = read_items(items)
+        wrappers = [item for item in x if isinstance(item, Wrapper)]
+        if wrappers:
+            names = (None, *shared_names(wrappers, len(shape) - 1))
+    else:
+        array = unwrap(x)
+        backend = backend_of(array)
+        shape = tuple(backend.shape(array))
+        wrappers = [x] if isinstance(x, Wrapper) else []
+        if wrappers:
+            names = x._live_names() or (None,) * len(shape)
+    binding = bind(pattern, operation, shape, sizes)
+    if names is None:
+        return _Call(backend, array, items, binding, None, None, None)
+    carried = carry_names(pattern, binding.recipe, names)
+    return _Call(backend, array, items, binding, wrappers[0], names, carried)
+
+
+def _split_and_permute(backend: Backend, array: Any, binding: Binding) -> Any:
+    if binding.splits:
+        array = backend.reshape(array, binding.split, None)
+    return backend.permute(array, binding.recipe.permutation) if binding.permutes else array
+
+
+def _wrapped(call: _Call, array: Any) -> Any:
+    if call.wrapper is None:
+        return array
+    held = np.asarray(array) if isinstance(array, np.generic) else array
+    return call.wrapper._with(held, call.result_names)
+
+
+def _check_reducible(
+    backend: Backend, array: Any, reduction: str, binding: Binding, pattern: str
+) -> None:
+    if reduction in ("min", "max"):
+        for part in binding.recipe.reduced:
+            if known_equal(binding.sizes[part], 0):
+                name = binding.recipe.names[part] or "an axis"
+                raise ShapeError(
+                    f"cannot take the {reduction} by {pattern!r}\n"
+                    f"  {name} has size 0, so there is nothing to choose from"
+                )
+    # Dynamo cannot read the dtype of a NumPy array.
+    if reduction == "mean" and not (isinstance(backend, NumpyBackend) and under_dynamo()):
+        dtype = backend.dtype_name(array)
+        if dtype.startswith(("int", "uint", "bool")):
+            raise DTypeError(
+                f"cannot take the mean of {dtype}, on which the libraries disagree\n"
+                "  convert the array to a float dtype first"
+            )
+
+
+def _checked_result(result: Any, binding: Binding, pattern: str) -> Any:
+    """What a reduction function gave. It may have kept the reduced axes, with size 1."""
+    result = unwrap(result)
+    expected = binding.arranged
+    if find_backend(result) is None:
+        if not expected and not isinstance(result, (tuple, list)) and result is not None:
+            return result
+        raise TypeError(f"the reduction must give an array, and gave {type(result).__name__}")
+    actual = tuple(result.shape)
+    if len(actual) == len(binding.split):
+        expected = (*expected, *[1] * len(binding.reduced_axes))
+    if len(actual) != len(expected) or any(map(known_unequal, actual, expected)):
+        raise ShapeError(
+            f"the reduction gave {format_sizes(actual)}, and {pattern!r} needs "
+            f"{format_sizes(binding.arranged)}\n"
+            f"  it is called as f(array, {binding.reduced_axes}), and must remove those axes"
+        )
+    return result

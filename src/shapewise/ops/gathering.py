@@ -1,0 +1,120 @@
+"""A list of arrays as the input of a pattern, where it counts as one more axis in front."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from shapewise.backends import Backend, Wrapper, backend_of, find_backend
+from shapewise.backends.stacking import (
+    can_scatter,
+    concat_tensors,
+    empty_for,
+    overlaps_any,
+    scatter,
+)
+from shapewise.backends.torch import TorchBackend
+from shapewise.core.names import Names, format_names
+from shapewise.core.sizes import are_plain, format_sizes, known_unequal
+from shapewise.core.views import contiguous_strides, view_strides
+from shapewise.errors import AxisError, ShapeError
+from shapewise.notation.binding import Binding, Sizes
+
+
+def read_items(items: Sequence[Any]) -> tuple[Backend, Sizes]:
+    """The library of the arrays, and the shape that they would have if stacked."""
+    if not items:
+        raise TypeError("a pattern cannot be applied to an empty list, which has no shape")
+    first = items[0]
+    backend = backend_of(first)
+    shape = tuple(backend.shape(first))
+    plain = are_plain(shape)
+    for index, item in enumerate(items):
+        if type(item) is not type(first) and find_backend(item) is not backend:
+            raise TypeError(
+                f"the arrays of a list must come from one library: item 0 is from {backend.name}, "
+                f"and item {index} is of type {type(item).__name__}"
+            )
+        sizes = item.shape
+        if plain and are_plain(sizes) and sizes == shape:
+            continue
+        if len(sizes) != len(shape) or any(map(known_unequal, backend.shape(item), shape)):
+            raise ShapeError(
+                f"the arrays of a list must have one shape: item 0 has {format_sizes(shape)}, "
+                f"and item {index} has {format_sizes(sizes)}"
+            )
+    return backend, (len(items), *shape)
+
+
+def shared_names(wrappers: Sequence[Wrapper], ndim: int) -> Names:
+    """For each axis of the items, the name on which they agree."""
+    shared: Names = (None,) * ndim
+    for wrapper in wrappers:
+        names = wrapper._live_names() or (None,) * ndim
+        merged = tuple([old or new for old, new in zip(shared, names, strict=True)])
+        for axis, name in enumerate(names):
+            if name is not None and (merged[axis] != name or merged.count(name) > 1):
+                raise AxisError(
+                    f"the tensors of a list must agree on their names, and {format_names(shared)} "
+                    f"differs from {format_names(names)}\n  reorder them with align_to, or rename"
+                )
+        shared = merged
+    return shared
+
+
+def gather(
+    backend: Backend, items: Sequence[Any], binding: Binding, copy: bool | None, out: Any
+) -> Any | None:
+    """The result, with each item copied straight to its place; None where they should be stacked.
+
+    That is where the result is a view of the stack, so that stacking is the one copy, and where
+    the library allows nothing better.
+    """
+    if out is None and not copy and _is_view_of_stack(binding):
+        return None
+    recipe = binding.recipe
+    rank = len(recipe.inputs[0])
+    order = [part for parts in recipe.outputs for part in parts]
+    if out is None and not can_scatter(backend, items):
+        if isinstance(backend, TorchBackend) and rank == 1:
+            return _concat(backend, items, binding, order.index(0))
+        return None
+    if out is not None and (not can_scatter(backend, [*items, out]) or overlaps_any(out, items)):
+        return None
+    result = empty_for(items, binding.shape) if out is None else out
+    axes = [*range(rank), *recipe.repeated, *range(rank, len(binding.split))]
+    target = backend.permute(result.reshape(binding.arranged), [order.index(p) for p in axes])
+    if binding.splits:
+        items = [item.reshape(binding.split[rank:]) for item in items]
+    scatter(backend, target, rank, items)
+    return result
+
+
+def _concat(backend: Backend, items: Sequence[Any], binding: Binding, axis: int) -> Any:
+    def for_one(sizes: Sizes, at: int) -> Sizes:
+        return (*sizes[:at], 1, *sizes[at + 1 :])
+
+    pieces = []
+    for item in items:
+        piece = item.reshape(for_one(binding.split, 0)).permute(binding.recipe.permutation)
+        if binding.recipe.repeated:
+            piece = piece.reshape(for_one(binding.padded, axis))
+            piece = piece.expand(for_one(binding.arranged, axis))
+        pieces.append(piece)
+    # cat keeps a channels-last layout if all pieces have it, which it cannot see at other ranks.
+    spare = (None,) * (6 - len(binding.arranged)) if len(binding.arranged) in (4, 5) else ()
+    joined = concat_tensors([piece[spare] for piece in pieces], axis + len(spare))
+    return joined.reshape(binding.shape)
+
+
+def _is_view_of_stack(binding: Binding) -> bool:
+    # The view rule would add guards on symbolic sizes.
+    return not binding.merges or (are_plain(binding.sizes) and _merges_in_place(binding))
+
+
+@lru_cache(maxsize=256)
+def _merges_in_place(binding: Binding) -> bool:
+    steps = contiguous_strides(binding.split) + (0,) * len(binding.recipe.repeated)
+    strides = [steps[part] for parts in binding.recipe.outputs for part in parts]
+    return view_strides(binding.arranged, strides, binding.shape) is not None
