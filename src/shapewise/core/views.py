@@ -126,28 +126,33 @@ def view_error(
 ) -> ViewError:
     """The error for a view that `view_strides` refused: which axes, why, and what a copy costs."""
     names = names or [None] * len(shape)
-    labels = [name or f"axis {axis}" for axis, name in enumerate(names)]
     sizes = [f"{name}={size}" if name else size for name, size in zip(names, shape, strict=True)]
     source = ("" if dtype is None else str(dtype).removeprefix("torch.")) + format_sizes(sizes)
     in_order = "" if order == "C" else f" in {order} order"
-    unit = " bytes" if strides_in_bytes else ""
 
     lines = [f"cannot view {source} as {format_sizes(new_shape)}{in_order}"]
-    for outer, inner, needed, stride in view_obstacles(shape, strides, new_shape, order):
-        first, second = sorted((outer, inner))
-        line = (
-            f"merging {labels[first]} and {labels[second]} needs {labels[outer]}'s stride "
-            f"to be {needed}{unit}, and it is {stride}"
-        )
-        if stride == 0 or needed == 0:
-            line += f" ({labels[inner if stride else outer]} is broadcast)"
-        elif (stride < 0) != (needed < 0):
-            line += f" ({labels[outer if stride < 0 else inner]} is flipped)"
-        lines.append(line)
+    for obstacle in view_obstacles(shape, strides, new_shape, order):
+        lines.append(describe_obstacle(obstacle, names, strides_in_bytes))
     count = math.prod(shape)
     cost = f"{count} elements" if item_size is None else format_bytes(count * item_size)
     lines.append(f"use reshape, which copies {cost}")
     return ViewError("\n  ".join(lines))
+
+
+def describe_obstacle(obstacle: Obstacle, names: Sequence[str | None], in_bytes: bool) -> str:
+    """Why two axes cannot merge, in one line."""
+    outer, inner, needed, stride = obstacle
+    labels = [name or f"axis {axis}" for axis, name in enumerate(names)]
+    first, second = sorted((outer, inner))
+    line = (
+        f"merging {labels[first]} and {labels[second]} needs {labels[outer]}'s stride "
+        f"to be {needed}{' bytes' if in_bytes else ''}, and it is {stride}"
+    )
+    if stride == 0 or needed == 0:
+        line += f" ({labels[inner if stride else outer]} is broadcast)"
+    elif (stride < 0) != (needed < 0):
+        line += f" ({labels[outer if stride < 0 else inner]} is flipped)"
+    return line
 
 
 def format_bytes(count: int) -> str:
