@@ -4,7 +4,18 @@ from shapewise.core.layout import Layout
 from shapewise.core.shape import Shape
 from shapewise.errors import AxisError, DTypeError, Error, NotationError, ShapeError, ViewError
 from shapewise.kernel import get_num_threads, set_num_threads
-from shapewise.ops import contiguous, numel, rearrange, reduce, repeat, reshape, shape, view
+from shapewise.ops import (
+    Plan,
+    contiguous,
+    explain,
+    numel,
+    rearrange,
+    reduce,
+    repeat,
+    reshape,
+    shape,
+    view,
+)
 
 # This rebinds the name of the subpackage, which Python sets only once, on first import.
 from shapewise.tensor import Tensor, tensor
@@ -15,11 +26,13 @@ __all__ = [
     "Error",
     "Layout",
     "NotationError",
+    "Plan",
     "Shape",
     "ShapeError",
     "Tensor",
     "ViewError",
     "contiguous",
+    "explain",
     "get_num_threads",
     "numel",
     "rearrange",

@@ -1,0 +1,6 @@
+"""`python -m shapewise`."""
+
+from shapewise.cli.app import main
+
+if __name__ == "__main__":
+    main()

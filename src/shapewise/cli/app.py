@@ -1,0 +1,52 @@
+"""The commands, put together."""
+
+import io
+import sys
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from shapewise.cli import explain
+
+app = typer.Typer(
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    pretty_exceptions_enable=False,
+    # Help shows specs, whose brackets Rich would take for markup.
+    rich_markup_mode=None,
+)
+# A target such as -1 looks like an option, so the command sorts out unknown ones itself.
+app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(
+    explain.explain
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        try:
+            version = metadata.version("shapewise")
+        except metadata.PackageNotFoundError:
+            version = "(not installed)"
+        typer.echo(f"shapewise {version}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_show_version, is_eager=True, help="Show the version and exit."
+        ),
+    ] = False,
+) -> None:
+    """The shape layer for Python tensors."""
+
+
+def main() -> None:
+    # Names come in any script, and a stream that cannot hold one should not end the run.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    app(prog_name="shapewise")

@@ -1,0 +1,63 @@
+"""explain: whether a reshape or a pattern is a view, and if not, why."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, SupportsIndex
+
+from shapewise.core.shape import Shape
+from shapewise.core.sizes import SizesLike
+
+if TYPE_CHECKING:
+    from rich.console import Console, ConsoleOptions, RenderResult
+
+    from shapewise.display.picture import Picture
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a reshape or a pattern would do. `print` draws it, as do `rich.print` and notebooks."""
+
+    is_view: bool
+    shape: Shape
+    """The result's."""
+    bytes_copied: int | None
+    """0 for a view; None for a copy of items whose size is not known, such as a Layout's."""
+    reason: str
+    _draw: Callable[[], Picture] = field(repr=False, compare=False)
+
+    def __str__(self) -> str:
+        from shapewise.display.terminal import plain_text
+
+        return plain_text(self._draw())
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        from shapewise.display.terminal import rich_text
+
+        yield rich_text(self._draw(), options.max_width)
+
+    def _repr_svg_(self) -> str:
+        from shapewise.display.svg import to_svg
+
+        return to_svg(self._draw())
+
+
+# Set afterwards: while it runs, `dataclass` looks the class's module up by this name.
+Plan.__module__ = "shapewise"
+
+
+def explain(x: object, shape_or_pattern: SizesLike | str, /, **sizes: SupportsIndex) -> Plan:
+    """What `reshape` or `rearrange` would do to x, found without reading or copying any data.
+
+    Args:
+        x: An array, a Tensor, a Layout, or a spec such as "float32[batch, 3, h, w]", which stands
+            for a C-contiguous array.
+        shape_or_pattern: A shape, in which one size may be -1, or a pattern for `rearrange`.
+        sizes: The sizes of names in the spec and in the pattern.
+    """
+    # Late, so that importing shapewise does not pay for the parser and the pictures.
+    from shapewise.ops.explain_inputs import read_route
+
+    route = read_route(x, shape_or_pattern, sizes)
+    return Plan(route.is_view, route.shape, route.bytes_copied, route.reason, route.picture)
