@@ -18,7 +18,7 @@ from shapewise.ops import (
 )
 
 # This rebinds the name of the subpackage, which Python sets only once, on first import.
-from shapewise.tensor import Tensor, tensor
+from shapewise.tensor import Tensor, concat, dot, stack, tensor
 
 __all__ = [
     "AxisError",
@@ -31,7 +31,9 @@ __all__ = [
     "ShapeError",
     "Tensor",
     "ViewError",
+    "concat",
     "contiguous",
+    "dot",
     "explain",
     "get_num_threads",
     "numel",
@@ -41,6 +43,7 @@ __all__ = [
     "reshape",
     "set_num_threads",
     "shape",
+    "stack",
     "tensor",
     "view",
 ]

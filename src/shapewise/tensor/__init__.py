@@ -4,6 +4,7 @@ The attribute `shapewise.tensor` is the function, not this package. Reach the mo
 `from shapewise.tensor.views import ...`, which looks in `sys.modules` and not at the attribute.
 """
 
+from shapewise.tensor.functions import concat, dot, stack
 from shapewise.tensor.public import Tensor, tensor
 
-__all__ = ["Tensor", "tensor"]
+__all__ = ["Tensor", "concat", "dot", "stack", "tensor"]

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any, Self
 from shapewise.backends import find_backend
 from shapewise.backends.pytrees import PytreeNode
 from shapewise.core.names import NamesLike, read_names
+from shapewise.tensor.dispatch import Dispatch
 from shapewise.tensor.indexing import Indexing
+from shapewise.tensor.reductions import Reductions
 from shapewise.tensor.sources import as_array, names_of
-from shapewise.tensor.values import Values
 
 if TYPE_CHECKING:
     import numpy.typing as npt
 
 
-class Tensor(Indexing, Values):
+class Tensor(Indexing, Reductions, Dispatch):
     """An array of any library, with one set of shape methods. Make one with `tensor`.
 
     It holds the array and never copies it; `array` gives it back. Methods return tensors of the

@@ -1,0 +1,173 @@
+"""The rule by which operands meet: first in one library, then axis by axis.
+
+Fully named operands align by name: the first one's axes, then each later one's new axes. If any is
+partly named, all align from the right, and their names must agree there. An operand with no names
+aligns from the right with the result. A name has one size, so a named size of 1 never stretches.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from shapewise.backends import backend_of, find_backend
+from shapewise.backends.arithmetic import restore_axes, same_library
+from shapewise.core.names import Names
+from shapewise.core.sizes import known_unequal
+from shapewise.errors import AxisError, ShapeError
+from shapewise.tensor.base import TensorBase
+from shapewise.tensor.operands import as_operand
+from shapewise.tensor.sources import as_array, names_of
+
+
+def is_data(value: object) -> bool:
+    """Whether this is a Tensor, an array, or something that stands for an array."""
+    if isinstance(value, (TensorBase, list, tuple, range)) or find_backend(value) is not None:
+        return True
+    return names_of(value) is not None
+
+
+def in_one_library(values: Sequence[Any], lead: TensorBase) -> list[TensorBase]:
+    """Data as tensors of the library of `lead`, which is one of the values.
+
+    Lists and plain NumPy arrays are constants, and are converted. NumPy also gives way to Dask.
+    Other arrays may be on another device or carry gradients, so moving them is left to the caller.
+    """
+    if lead._backend.name == "NumPy":
+        for value in values:
+            backend = find_backend(value._array if isinstance(value, TensorBase) else value)
+            if backend is not None and backend.name == "Dask":
+                lead = value if isinstance(value, TensorBase) else lead._holding(value)
+    return [_beside(lead, value) for value in values]
+
+
+def _beside(lead: TensorBase, value: Any) -> TensorBase:
+    if isinstance(value, TensorBase):
+        tensor = value
+        if lead._backend.name == "Dask" and tensor._backend.name == "NumPy":
+            tensor = lead._with(as_operand(lead._array, value, cast=False), value.names)
+    else:
+        array = as_operand(lead._array, value, cast=False)
+        if find_backend(array) is None:
+            return _beside(lead, lead._with(as_array(value), names_of(value)))
+        tensor = lead._holding(array)
+    if not same_library(lead._array, tensor._array):
+        other = type(tensor._array)
+        raise TypeError(
+            f"{lead._backend.name} cannot combine {lead._spec()} with {other.__name__} from "
+            f"{other.__module__.partition('.')[0]}\n"
+            "  convert one operand, so that both are arrays of one library"
+        )
+    tensor._backend.check_readable(tensor._array)
+    return tensor
+
+
+def align(tensors: Sequence[TensorBase], operation: str) -> tuple[list[Any], Names]:
+    """Views of the arrays that broadcast as the rule says, and the names of their result."""
+    each = [tensor.names for tensor in tensors]
+    names, by_name = joint_names(each, operation, tensors)
+    arrays = []
+    for tensor, own in zip(tensors, each, strict=True):
+        moves = by_name and any(own) and own != names[len(names) - len(own) :]
+        arrays.append(_arranged(tensor._array, own, names) if moves else tensor._array)
+    if len(tensors) > 1:
+        check_sizes(tensors, operation)
+        if not all([any(own) and None not in own for own in each]):  # noqa: C419 (Dynamo)
+            check_broadcast(tensors, [_sizes(array) for array in arrays], names, operation)
+    return arrays, names
+
+
+def joint_names(
+    each: Sequence[Names], operation: str, tensors: Sequence[TensorBase]
+) -> tuple[Names, bool]:
+    """The names of the result, and whether the operands align by name and not from the right."""
+    named = [own for own in each if any(own)]
+    by_name = not [own for own in named if None in own]
+    names: Names = ()
+    for own in named:
+        if by_name:
+            names = (*names, *[name for name in own if name not in names])
+            continue
+        for left, right in zip(names[::-1], own[::-1], strict=False):
+            check_pair(left, right, operation, tensors)
+        names = own if len(own) > len(names) else names
+    return (None,) * (max([len(own) for own in each]) - len(names)) + names, by_name
+
+
+def check_pair(
+    left: str | None, right: str | None, operation: str, tensors: Sequence[TensorBase]
+) -> None:
+    if left != right:
+        first, second = ["an unnamed axis" if n is None else repr(n) for n in (left, right)]
+        raise AxisError(
+            f"{heading(operation, tensors)}\n"
+            f"  partly named tensors align from the right, which pairs {first} with {second}\n"
+            "  name every axis with refine_names, to align them by name"
+        )
+
+
+def check_sizes(tensors: Sequence[TensorBase], operation: str) -> None:
+    """Refuse a name that has two sizes."""
+    sizes: dict[str, int] = {}
+    for tensor in tensors:
+        for name, size in zip(tensor.names, _sizes(tensor._array), strict=True):
+            if name is None:
+                continue
+            if name not in sizes:
+                sizes[name] = size
+            elif known_unequal(sizes[name], size):
+                _refuse_sizes(operation, tensors, name, sizes[name], size)
+
+
+def heading(operation: str, tensors: Sequence[TensorBase]) -> str:
+    """The first line of an error. Of many operands, only the first few kinds are listed."""
+    specs = [tensor._spec() for tensor in tensors]
+    if len(specs) > 3:
+        specs = list(dict.fromkeys(specs))
+    return f"cannot {operation} {' and '.join(specs[:4])}{' and more' if len(specs) > 4 else ''}"
+
+
+def _sizes(array: Any) -> tuple[int, ...]:
+    backend = backend_of(array)
+    # These two may not know a size yet, which their backends report.
+    return tuple(backend.shape(array) if backend.name in ("Dask", "array API") else array.shape)
+
+
+def _arranged(array: Any, own: Names, names: Names) -> Any:
+    """A view with its axes in the order of `names`, and size 1 for later ones that it lacks."""
+    order = [own.index(name) for name in names if name in own]
+    if order != sorted(order):
+        array = backend_of(array).permute(array, order)
+    rest = names[names.index(own[order[0]]) :]
+    return restore_axes(array, [axis for axis, name in enumerate(rest) if name not in own])
+
+
+def check_broadcast(
+    tensors: Sequence[TensorBase], each: Sequence[Sequence[int]], names: Names, operation: str
+) -> None:
+    """Refuse aligned sizes that do not broadcast, or that would stretch a named axis."""
+    for axis in range(-len(names), 0):
+        name = names[axis]
+        owners = [tensor for tensor in tensors if name is not None and name in tensor.names]
+        fixed = owners[0].size(name) if owners and name is not None else None
+        for size in [sizes[axis] for sizes in each if len(sizes) >= -axis]:
+            if not known_unequal(size, 1):
+                continue
+            if fixed is None:
+                fixed = size
+            elif known_unequal(fixed, size):
+                if name is not None:
+                    _refuse_sizes(operation, tensors, name, fixed, size)
+                raise ShapeError(
+                    f"{heading('broadcast', tensors)}\n"
+                    f"  axis {axis} has sizes {fixed} and {size}, and neither is 1"
+                )
+
+
+def _refuse_sizes(
+    operation: str, tensors: Sequence[TensorBase], name: str, first: int, second: int
+) -> NoReturn:
+    reason = f"axis {name!r} has sizes {first} and {second}"
+    if not (known_unequal(first, 1) and known_unequal(second, 1)):
+        reason += f"\n  a named size of 1 never stretches; drop the axis with squeeze({name!r})"
+    raise ShapeError(f"{heading(operation, tensors)}\n  {reason}")

@@ -1,0 +1,120 @@
+"""Sums of products. Each is one call of the library's matmul, so no outer product is made."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+from shapewise.backends.arithmetic import matmul
+from shapewise.core.names import Names, check_distinct
+from shapewise.errors import AxisError, ShapeError
+from shapewise.tensor.alignment import (
+    check_broadcast,
+    check_pair,
+    check_sizes,
+    heading,
+    in_one_library,
+    is_data,
+    joint_names,
+)
+from shapewise.tensor.base import TensorBase
+
+_MULTIPLY = "multiply the matrices"
+
+
+class Contraction(TensorBase):
+    __slots__ = ()
+
+    def __matmul__(self, other: Any) -> Self:
+        return self._matmul(self, other)
+
+    def __rmatmul__(self, other: Any) -> Self:
+        return self._matmul(other, self)
+
+    def _matmul(self, left: Any, right: Any) -> Self:
+        if not (is_data(left) and is_data(right)):
+            return NotImplemented  # type: ignore[no-any-return]
+        a, b = in_one_library((left, right), self)
+        if a.ndim and b.ndim and None not in a.names + b.names:
+            return self._with(*_matmul_by_name(a, b))
+        return self._with(*_matmul_by_position(a, b))
+
+
+def contract(a: TensorBase, b: TensorBase, over: Sequence[str]) -> tuple[Any, Names]:
+    """The sum of `a * b` over these names, and its names: a's others, then b's new ones."""
+    left, right = a.names, b.names
+    if None in left and None in right:
+        raise AxisError(
+            f"{heading('contract', (a, b))}\n"
+            "  both have unnamed axes, which cannot be paired; name them with refine_names"
+        )
+    check_sizes((a, b), "contract")
+    batch = [name for name in left if name is not None and name in right and name not in over]
+    rows = [axis for axis, name in enumerate(left) if name is None or name not in right]
+    columns = [axis for axis, name in enumerate(right) if name is None or name not in left]
+    a_batch, b_batch = [left.index(n) for n in batch], [right.index(n) for n in batch]
+    product = matmul(
+        _as_matrices(a, a_batch, rows, [left.index(name) for name in over]),
+        _as_matrices(b, b_batch, [right.index(name) for name in over], columns),
+    )
+    kept = a_batch + rows
+    if len(rows) != 1 or len(columns) != 1:
+        sizes = [*[a.size(axis) for axis in kept], *[b.size(axis) for axis in columns]]
+        product = a._backend.reshape(product, sizes, None)
+    order = [kept.index(axis) for axis in sorted(kept)] + list(range(len(kept), product.ndim))
+    names = [left[axis] for axis in sorted(kept)] + [right[axis] for axis in columns]
+    return permuted(a, product, order), tuple(names)
+
+
+def permuted(like: TensorBase, array: Any, order: list[int]) -> Any:
+    return array if order == sorted(order) else like._backend.permute(array, order)
+
+
+def _as_matrices(tensor: TensorBase, batch: list[int], rows: list[int], columns: list[int]) -> Any:
+    array = permuted(tensor, tensor._array, batch + rows + columns)
+    if len(rows) == 1 and len(columns) == 1:
+        return array
+    groups = [*[[axis] for axis in batch], rows, columns]
+    sizes = [math.prod([tensor.size(axis) for axis in group]) for group in groups]
+    return tensor._backend.reshape(array, sizes, None)
+
+
+def _matmul_by_name(a: TensorBase, b: TensorBase) -> tuple[Any, Names]:
+    """Contract a's last axis with b's of that name. The result ends in a's rows, b's columns."""
+    inner, rows = str(a.names[-1]), a.names[-2:-1]
+    if inner not in b.names:
+        raise AxisError(
+            f"{heading(_MULTIPLY, (a, b))}\n"
+            f"  @ sums over the left's last axis, {inner!r}, and the right has none of that name\n"
+            "  rename an axis, or choose one with sw.dot(a, b, over=...)"
+        )
+    columns = tuple([name for name in b.names if name != inner][-1:])
+    if rows and rows == columns:
+        raise AxisError(
+            f"{heading(_MULTIPLY, (a, b))}\n"
+            f"  the rows and the columns of the result would both be named {rows[0]!r}\n"
+            f"  rename one, or pair them with sw.dot(a, b, over={inner!r})"
+        )
+    array, names = contract(a, b, [inner])
+    last = [*rows, *[name for name in columns if name not in a.names]]
+    wanted = [name for name in names if name not in last] + last
+    return permuted(a, array, [names.index(name) for name in wanted]), tuple(wanted)
+
+
+def _matmul_by_position(a: TensorBase, b: TensorBase) -> tuple[Any, Names]:
+    left, right, pair = a.names, b.names, (a, b)
+    try:
+        a.shape.matmul(b.shape)
+    except ShapeError as error:
+        reason = str(error).partition("\n")[2]
+        raise ShapeError(f"{heading(_MULTIPLY, pair)}\n{reason}") from None
+    if any(left) and any(right):
+        check_pair(left[-1], right[-2:][0], _MULTIPLY, pair)
+        for first, second in zip(left[:-2][::-1], right[:-2][::-1], strict=False):
+            check_pair(first, second, _MULTIPLY, pair)
+    batch, _ = joint_names([left[:-2], right[:-2]], _MULTIPLY, pair)
+    check_broadcast(pair, [tuple(tensor.shape)[:-2] for tensor in pair], batch, _MULTIPLY)
+    names = check_distinct(batch + left[-2:-1] + (right[-1:] if len(right) > 1 else ()))
+    check_sizes(pair, _MULTIPLY)
+    return matmul(a._array, b._array), names
