@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from shapewise import kernel
-from shapewise.backends.array_api import ArrayApiBackend
-from shapewise.backends.dask import DaskBackend
+from shapewise.backends.arithmetic import namespace
 from shapewise.backends.handover import NUMPY_KERNEL_MIN_ITEMS, TORCH_KERNEL_MIN_ITEMS
 from shapewise.backends.numpy import NumpyBackend
 from shapewise.backends.overlap import overlap_through_file
@@ -24,27 +23,16 @@ from shapewise.core.sizes import under_dynamo
 
 def stack_arrays(backend: Backend, items: Sequence[Any]) -> Any:
     """The items along a new first axis, promoted to one dtype as their library does it."""
-    if isinstance(backend, ArrayApiBackend):
-        return backend.namespace(items[0]).stack(list(items))
-    if isinstance(backend, DaskBackend):
-        return sys.modules["dask.array"].stack(items)
     is_torch = isinstance(backend, TorchBackend)
-    if is_torch and (is_traced() or items[0].numel() < TORCH_KERNEL_MIN_ITEMS):
-        return sys.modules["torch"].stack(_readable(items))
-    if can_scatter(backend, items):
+    is_small = is_torch and (is_traced() or items[0].numel() < TORCH_KERNEL_MIN_ITEMS)
+    if not is_small and can_scatter(backend, items):
         stacked = empty_for(items, (len(items), *items[0].shape))
         scatter(backend, stacked, 1, items)
         return stacked
-    if is_torch:
-        return sys.modules["torch"].stack(_readable(items))
-    if not under_dynamo() and any(isinstance(item, np.ma.MaskedArray) for item in items):
-        return np.ma.stack(items)
-    return np.stack(items)
-
-
-def concat_tensors(items: Sequence[Any], axis: int) -> Any:
-    """torch's own join, which autograd and every tracer can follow."""
-    return sys.modules["torch"].cat(_readable(items), axis)
+    if isinstance(backend, NumpyBackend) and not under_dynamo():
+        is_masked = any(isinstance(item, np.ma.MaskedArray) for item in items)
+        return np.ma.stack(items) if is_masked else np.stack(items)
+    return namespace(items[0]).stack(list(_readable(items) if is_torch else items))
 
 
 def can_scatter(backend: Backend, items: Sequence[Any]) -> bool:
@@ -55,7 +43,9 @@ def can_scatter(backend: Backend, items: Sequence[Any]) -> bool:
         return False
     records, dtype = sys.modules["torch"].is_grad_enabled(), items[0].dtype
     is_plain = load_kernel().holds_plain_bytes
-    return all(x.dtype == dtype and not (records and x.requires_grad) and is_plain(x) for x in items)
+    return all(
+        x.dtype == dtype and not (records and x.requires_grad) and is_plain(x) for x in items
+    )
 
 
 def overlaps_any(out: Any, items: Sequence[Any]) -> bool:

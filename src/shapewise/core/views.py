@@ -123,6 +123,7 @@ def view_error(
     item_size: int | None = None,
     names: Sequence[str | None] | None = None,
     strides_in_bytes: bool = False,
+    remedy: str = "use reshape",
 ) -> ViewError:
     """The error for a view that `view_strides` refused: which axes, why, and what a copy costs."""
     names = names or [None] * len(shape)
@@ -135,7 +136,7 @@ def view_error(
         lines.append(describe_obstacle(obstacle, names, strides_in_bytes))
     count = math.prod(shape)
     cost = f"{count} elements" if item_size is None else format_bytes(count * item_size)
-    lines.append(f"use reshape, which copies {cost}")
+    lines.append(f"{remedy}, which copies {cost}")
     return ViewError("\n  ".join(lines))
 
 

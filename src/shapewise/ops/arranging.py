@@ -7,17 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shapewise.backends import Backend, Wrapper, backend_of, find_backend, unwrap
+from shapewise.backends import Backend, Wrapper, arithmetic, backend_of, find_backend, unwrap
 from shapewise.backends.numpy import NumpyBackend
 from shapewise.backends.stacking import stack_arrays
 from shapewise.core.names import Names
-from shapewise.core.sizes import format_sizes, known_equal, known_unequal, under_dynamo
+from shapewise.core.sizes import (
+    are_plain,
+    check_bytes,
+    format_sizes,
+    known_equal,
+    known_unequal,
+    under_dynamo,
+)
 from shapewise.errors import DTypeError, NotationError, ShapeError, ViewError
 from shapewise.notation.binding import Binding, bind, carry_names, part_names
 from shapewise.notation.recipe import Operation
 from shapewise.ops.gathering import gather, read_items, shared_names
 from shapewise.ops.output import checked_out
-from shapewise.ops.reshaping import _checked_copy as checked_copy, _refusal as view_refusal
+from shapewise.ops.reshaping import checked_copy, view_refusal
 
 REDUCTIONS = ("min", "max", "sum", "mean", "prod", "any", "all")
 
@@ -68,7 +75,7 @@ def apply_pattern(
     if result is None:
         labels = part_names(binding.recipe, call.names)
         names = tuple([labels[part] for parts in binding.recipe.outputs for part in parts])
-        raise view_refusal(backend, array, binding.shape, "C", names)
+        raise view_refusal(backend, array, binding.shape, "C", names, "leave copy unset")
     return _wrapped(call, result)
 
 
@@ -90,16 +97,15 @@ def apply_reduction(x: Any, pattern: str, reduction: Any, sizes: Mapping[str, An
         backend.check_readable(array)
         if isinstance(reduction, str):
             _check_reducible(backend, array, reduction, binding, pattern)
-            array = backend.reduce(array, reduction, binding.reduced_axes)
+            array = arithmetic.reduce(array, reduction, binding.reduced_axes)
         else:
             array = _checked_result(reduction(array, binding.reduced_axes), binding, pattern)
-        if find_backend(array) is None:
-            # An array of objects reduces to one of its items, and a function may give a number.
-            if not binding.merges and call.wrapper is None:
-                return array
-            array = np.asarray(array)
+            if find_backend(array) is None:
+                array = np.asarray(array)
     if binding.merges or array.ndim != len(binding.shape):
         array = backend_of(array).reshape(array, binding.shape, None)
+    if binding.reduced_axes and call.wrapper is None and isinstance(array, np.ndarray):
+        return array if binding.shape else array[()]  # a scalar, as NumPy itself gives
     return _wrapped(call, array)
 
 
@@ -119,6 +125,8 @@ def _read_call(x: Any, pattern: str, operation: Operation, sizes: Mapping[str, A
         if wrappers:
             names = x._live_names() or (None,) * len(shape)
     binding = bind(pattern, operation, shape, sizes)
+    if binding.recipe.repeated and are_plain(binding.shape):
+        check_bytes(binding.shape, backend.item_size(array if items is None else items[0]))
     if names is None:
         return _Call(backend, array, items, binding, None, None, None)
     carried = carry_names(pattern, binding.recipe, names)

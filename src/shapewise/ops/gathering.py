@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from shapewise.backends import Backend, Wrapper, backend_of, find_backend
+from shapewise.backends.arithmetic import concat
 from shapewise.backends.stacking import (
     can_scatter,
-    concat_tensors,
     empty_for,
     overlaps_any,
     scatter,
@@ -92,11 +91,14 @@ def gather(
 
 
 def _concat(backend: Backend, items: Sequence[Any], binding: Binding, axis: int) -> Any:
+    """One copy by torch's own join, which autograd and every tracer can follow."""
+
     def for_one(sizes: Sizes, at: int) -> Sizes:
         return (*sizes[:at], 1, *sizes[at + 1 :])
 
     pieces = []
     for item in items:
+        backend.check_readable(item)
         piece = item.reshape(for_one(binding.split, 0)).permute(binding.recipe.permutation)
         if binding.recipe.repeated:
             piece = piece.reshape(for_one(binding.padded, axis))
@@ -104,17 +106,14 @@ def _concat(backend: Backend, items: Sequence[Any], binding: Binding, axis: int)
         pieces.append(piece)
     # cat keeps a channels-last layout if all pieces have it, which it cannot see at other ranks.
     spare = (None,) * (6 - len(binding.arranged)) if len(binding.arranged) in (4, 5) else ()
-    joined = concat_tensors([piece[spare] for piece in pieces], axis + len(spare))
+    joined = concat([piece[spare] for piece in pieces], axis + len(spare))
     return joined.reshape(binding.shape)
 
 
 def _is_view_of_stack(binding: Binding) -> bool:
     # The view rule would add guards on symbolic sizes.
-    return not binding.merges or (are_plain(binding.sizes) and _merges_in_place(binding))
-
-
-@lru_cache(maxsize=256)
-def _merges_in_place(binding: Binding) -> bool:
+    if not binding.merges or not are_plain(binding.sizes):
+        return not binding.merges
     steps = contiguous_strides(binding.split) + (0,) * len(binding.recipe.repeated)
     strides = [steps[part] for parts in binding.recipe.outputs for part in parts]
     return view_strides(binding.arranged, strides, binding.shape) is not None

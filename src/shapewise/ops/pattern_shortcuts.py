@@ -52,7 +52,7 @@ def _steps(pattern: str, operation: Operation, shape: Sizes, /, **sizes: int) ->
         binding.reduced_axes,
         binding.merges,
         binding.shape,
-        math.prod(binding.shape) < NUMPY_KERNEL_MIN_ITEMS,
+        math.prod(size or 1 for size in binding.shape) < NUMPY_KERNEL_MIN_ITEMS,
     )
 
 
@@ -73,7 +73,8 @@ def arrange_shortcut(
 ) -> Any | None:
     is_numpy = type(x) is ndarray
     if under_dynamo() if is_numpy else not _is_eager_tensor(x):
-        return None
+        is_list = (type(x) is list or type(x) is tuple) and copy is None
+        return _list_shortcut(x, pattern, sizes) if is_list and operation == "rearrange" else None
     if type(pattern) is not str:
         return None
     if copy is not None and (type(copy) is not bool or "copy" in pattern):
@@ -95,7 +96,10 @@ def arrange_shortcut(
                 fresh = empty(shape, x.dtype)
                 (fresh.reshape(arranged) if merges else fresh)[...] = x.reshape(padded)
                 return fresh
-            x, copy = broadcast_to(x.reshape(padded), arranged), copy is not False
+            try:
+                x, copy = broadcast_to(x.reshape(padded), arranged), copy is not False
+            except ValueError:  # more bytes than an array can span
+                return None
         elif copy is None and is_small:
             return x.reshape(shape) if merges else x
     else:
@@ -109,6 +113,70 @@ def arrange_shortcut(
     return reshape_shortcut(x, shape, copy) if merges or copy else x
 
 
+class _Join(NamedTuple):
+    """How a list is copied once: each item is split and permuted, and they are stacked on `axis`."""
+
+    split: Sizes | None
+    permutation: Sizes | None
+    axis: int
+    arranged: Sizes
+    shape: Sizes
+
+
+@lru_cache(maxsize=256)
+def _join(pattern: str, shape: Sizes, /, **sizes: int) -> _Join | None:
+    """None where the list's own axis is split, or its items are large enough for the kernel."""
+    binding = bind(pattern, "rearrange", shape, sizes)
+    parts = binding.recipe.permutation
+    if len(binding.recipe.inputs[0]) != 1 or math.prod(shape[1:]) >= NUMPY_KERNEL_MIN_ITEMS:
+        return None
+    order = tuple(part - 1 for part in parts if part)
+    return _Join(
+        binding.split[1:] if binding.splits else None,
+        None if order == tuple(sorted(order)) else order,
+        parts.index(0),
+        binding.arranged,
+        binding.shape,
+    )
+
+
+def _list_shortcut(items: Any, pattern: str, sizes: dict[str, Any]) -> Any | None:
+    if not items or type(pattern) is not str:
+        return None
+    first = items[0]
+    kind = type(first)
+    if under_dynamo() if kind is ndarray else not _is_eager_tensor(first):
+        return None
+    if kind is ndarray and first.dtype.hasobject:
+        return None
+    for size in sizes.values():
+        if type(size) is not int:
+            return None
+    item_shape, dtype = first.shape, first.dtype
+    for item in items:
+        if type(item) is not kind or item.shape != item_shape or item.dtype != dtype:
+            return None
+        if kind is not ndarray and not fits_its_storage(item):
+            return None
+    join = _join(pattern, (len(items), *item_shape), **sizes)
+    if join is None:
+        return None
+    split, permutation, axis, arranged, shape = join
+    if split is not None:
+        items = [item.reshape(split) for item in items]
+
+    if kind is not ndarray:
+        if permutation is not None:
+            items = [item.permute(*permutation) for item in items]
+        stacked = modules["torch"].stack(items, axis)
+        return stacked if shape == arranged else stacked.reshape(*shape or ((),))
+    fresh = empty(shape, dtype)
+    target, before = fresh.reshape(arranged), (slice(None),) * axis
+    for index, item in enumerate(items):
+        target[(*before, index)] = item if permutation is None else item.transpose(permutation)
+    return fresh
+
+
 def reduce_shortcut(x: Any, pattern: str, reduction: Any, sizes: dict[str, Any]) -> Any | None:
     is_numpy = type(x) is ndarray
     if under_dynamo() if is_numpy else not _is_eager_tensor(x):
@@ -120,27 +188,28 @@ def reduce_shortcut(x: Any, pattern: str, reduction: Any, sizes: dict[str, Any])
             return None
     if reduction not in REDUCTIONS:
         return None
-    split, permutation, _, _, axes, merges, shape, _ = _steps(pattern, "reduce", x.shape, **sizes)
-    if not axes:
+    source = x.shape
+    split, permutation, _, _, axes, merges, shape, _ = _steps(pattern, "reduce", source, **sizes)
+    if not axes or 0 in source:
         return None
 
     if is_numpy:
-        if not x.size or (reduction == "mean" and x.dtype.kind != "f"):
+        if reduction == "mean" and x.dtype.kind != "f":
             return None
         if split is not None:
             x = x.reshape(split)
         if permutation is not None:
             x = x.transpose(permutation)
-        x = getattr(x, reduction)(axes)
+        x = getattr(x, reduction)(axes, keepdims=merges)
     else:
         method = _TORCH_METHODS.get(reduction)
         if method is None or (method == "mean" and not x.is_floating_point()):
             return None
-        if not x.numel() or not fits_its_storage(x):
+        if not fits_its_storage(x):
             return None
         if split is not None:
             x = x.view(*split)
         if permutation is not None:
             x = x.permute(*permutation)
-        x = getattr(x, method)(axes)
-    return reshape_shortcut(x, shape, None) if merges else x
+        x = getattr(x, method)(axes[0] if len(axes) == 1 else axes)
+    return x.reshape(*shape) if merges else x

@@ -89,7 +89,7 @@ def _reshape(x: Any, request: SizesLike, copy: bool | None, order: Order, out: A
     array = unwrap(x)
     backend = backend_of(array)
     _check_order(order)
-    copy = _checked_copy(copy, out)
+    copy = checked_copy(copy, out)
     try:
         shape = backend.resolve(array, request)
     except ShapeError as error:
@@ -100,7 +100,7 @@ def _reshape(x: Any, request: SizesLike, copy: bool | None, order: Order, out: A
         return out
     result = _reshape_in_order(backend, array, shape, copy, order)
     if result is None:
-        raise _refusal(backend, array, shape, order, _names_of(x))
+        raise view_refusal(backend, array, shape, order, _names_of(x))
     return _like(x, result)
 
 
@@ -139,7 +139,7 @@ def _check_order(order: Order) -> None:
     fastest_first(0, order)
 
 
-def _checked_copy(copy: object, out: object) -> bool | None:
+def checked_copy(copy: object, out: object) -> bool | None:
     if copy is None:
         return None
     if not isinstance(copy, (bool, np.bool_)):
@@ -149,8 +149,13 @@ def _checked_copy(copy: object, out: object) -> bool | None:
     return bool(copy)
 
 
-def _refusal(
-    backend: Backend, array: Any, shape: Sizes, order: Order, names: Names | None = None
+def view_refusal(
+    backend: Backend,
+    array: Any,
+    shape: Sizes,
+    order: Order,
+    names: Names | None = None,
+    remedy: str = "use reshape",
 ) -> ViewError:
     source, strides = backend.shape(array), backend.strides(array)
     dtype = backend.dtype_name(array)
@@ -158,7 +163,7 @@ def _refusal(
         return ViewError(
             f"cannot view {dtype}{format_named(source, names)} as {format_sizes(shape)}\n"
             f"  {type(array).__name__} has no such view of this array's memory\n"
-            "  use reshape, which copies"
+            f"  {remedy}, which copies"
         )
     unit = backend.stride_of_item(array)
     whole_items = unit > 0 and all(stride % unit == 0 for stride in strides)
@@ -171,4 +176,5 @@ def _refusal(
         item_size=backend.item_size(array),
         names=names,
         strides_in_bytes=not whole_items,
+        remedy=remedy,
     )
