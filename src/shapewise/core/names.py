@@ -8,7 +8,7 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, SupportsIndex, TypeAlias
 
-from shapewise.core.axes import resolve_axes, resolve_axis
+from shapewise.core.axes import resolve_axis
 from shapewise.core.sizes import are_plain, format_sizes, is_traced, known_equal
 from shapewise.errors import AxisError, ShapeError
 
@@ -96,13 +96,18 @@ def find_axis(dim: Dim, names: Names) -> int:
 def find_axes(dims: Dims, names: Names) -> tuple[int, ...]:
     """The positions of one axis or several, each different, in the order given."""
     given = list_dims(dims)
-    if not any([isinstance(dim, str) for dim in given]):  # noqa: C419 (Dynamo)
-        return resolve_axes(given, len(names))
     axes = tuple([find_axis(dim, names) for dim in given])
     for position, axis in enumerate(axes):
         if axis in axes[:position]:
             raise AxisError(f"axis {names[axis] or axis!r} appears more than once in {given!r}")
     return axes
+
+
+def has_name(dims: Iterable[object]) -> bool:
+    for dim in dims:  # noqa: SIM110 (a generator takes several times as long)
+        if isinstance(dim, str):
+            return True
+    return False
 
 
 def list_dims(dims: Any) -> list[Any]:
@@ -171,26 +176,20 @@ def _whole_axes(old: tuple[int, ...], new: tuple[int, ...]) -> tuple[int | None,
 
 _cached_whole_axes = functools.lru_cache(maxsize=1024)(_whole_axes)
 
-# An axis's size, the elements before it and after it, and how many sizes of 0 come before it.
-# The products pass over sizes of 0, which would make every place in an empty array look alike.
-_Place: TypeAlias = tuple[int, int, int, int]
+# An axis's size, and the numbers of elements before it and after it.
+_Place: TypeAlias = tuple[int, int, int]
 
 
 def _places(sizes: tuple[int, ...]) -> list[_Place]:
-    zeros = [known_equal(size, 0) for size in sizes]
-    factors = [1 if zero else size for zero, size in zip(zeros, sizes, strict=True)]
     before, after = [1], [1]
-    for first, last in zip(factors, factors[::-1], strict=True):
+    for first, last in zip(sizes, sizes[::-1], strict=True):
         before.append(before[-1] * first)
         after.append(after[-1] * last)
-    return [
-        (size, before[axis], after[len(sizes) - 1 - axis], sum(zeros[:axis]))
-        for axis, size in enumerate(sizes)
-    ]
+    return [(size, before[axis], after[-2 - axis]) for axis, size in enumerate(sizes)]
 
 
 def _same_place(left: _Place, right: _Place, is_empty: bool) -> bool:
-    if left[3] != right[3] or not known_equal(left[0], right[0]):
+    if not known_equal(left[0], right[0]):
         return False
     before, after = known_equal(left[1], right[1]), known_equal(left[2], right[2])
     # With any elements each implies the other, and of symbolic sizes only one may be provable.

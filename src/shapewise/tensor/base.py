@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias, overload
 from numpy import ndarray
 
 from shapewise.backends import Backend, Wrapper, backend_of
-from shapewise.core.axes import resolve_axis
+from shapewise.core.axes import resolve_axes, resolve_axis
 from shapewise.core.layout import Layout
 from shapewise.core.names import (
     Dim,
@@ -17,6 +17,7 @@ from shapewise.core.names import (
     find_axes,
     find_axis,
     format_named,
+    has_name,
     list_dims,
     show_names,
     whole_axes,
@@ -181,8 +182,9 @@ class TensorBase(Wrapper):
     def _axes(self, dims: Dims) -> tuple[int, ...]:
         """The positions of one axis or several, each different, in the order given."""
         given = list_dims(dims)
-        by_name = [dim for dim in given if isinstance(dim, str)]
-        return find_axes(given, self._names_to_search() if by_name else self.names)
+        if has_name(given):
+            return find_axes(given, self._names_to_search())
+        return resolve_axes(given, self._array.ndim)
 
     def _names_to_search(self) -> Names:
         names = self._live_names()

@@ -6,7 +6,7 @@ every library (JAX would clamp one that is out of range). Arrays and masks follo
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from types import EllipsisType, NoneType
 from typing import Any, Self
 
@@ -23,7 +23,7 @@ from shapewise.tensor.named_keys import aligned_mask, aligned_value, gathered_na
 from shapewise.tensor.naming import Naming
 from shapewise.tensor.operands import as_operand
 from shapewise.tensor.shortcuts import index_shortcut
-from shapewise.tensor.sources import as_array
+from shapewise.tensor.sources import as_array, names_of
 
 # Told by type, since under Dynamo `is` on a slice fixes the symbolic sizes in it.
 _MARKERS = (NoneType, EllipsisType)
@@ -41,7 +41,7 @@ class Indexing(Naming):
         found = index_shortcut(array, key)
         if found is not None:
             return self._derive(*found)
-        if isinstance(key, Mapping):
+        if isinstance(key, dict):
             return self._pick(positional_key(self, key))
         given = self._align_masks(key)
         key, origins = self._read_key(given)
@@ -55,7 +55,7 @@ class Indexing(Naming):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         array, backend = self._array, self._backend
-        if isinstance(key, Mapping):
+        if isinstance(key, dict):
             entries = positional_key(self, key)
             basic, arrays = self._split_entries(entries)
             if len(arrays) > 1:
@@ -68,8 +68,9 @@ class Indexing(Naming):
                 self[basic][(slice(None),) * arrays[0][0] + (arrays[0][1],)] = value
                 return
             key = tuple(entries)
-        if isinstance(value, Naming) and value._live_names() is not None:
-            value = self._align_value(key, value)
+        names = None if type(value) in (int, float) else names_of(value)
+        if names is not None and self._names is not None:
+            value = self._align_value(key, self._with(as_array(value), tuple(names)))
         key, origins = self._read_key(self._align_masks(key))
         value = as_operand(array, value, cast=True)
         try:
@@ -130,12 +131,12 @@ class Indexing(Naming):
 
     def _names_after(self, given: Any, key: Any, ndim: int) -> Names | None:
         """The names of a result of rank `ndim`, for a key that holds arrays or names a field."""
+        parts = given if isinstance(given, tuple) else (given,)
+        if self._names is None and not [part for part in parts if isinstance(part, Naming)]:
+            return None
         names = self.names
         if isinstance(key, str):
             return names + (None,) * (ndim - len(names))
-        parts = list(given) if isinstance(given, tuple) else [given]
-        if self._names is None and not [part for part in parts if isinstance(part, Naming)]:
-            return None
         picks = [at for at, entry in enumerate(key) if _is_position(entry)]
         arrays = [at for at in picks if _gathers(key[at])]
         if picks[-1] - picks[0] >= len(picks):

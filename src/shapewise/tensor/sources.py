@@ -23,7 +23,7 @@ def as_array(source: object) -> Any:
         backend.shape(source)  # refuses an array that is ragged, or of unknown size
         return source
     if _is_xarray(source):
-        return as_array(source.data)  # type: ignore[attr-defined]
+        return as_array(source.data)
     if isinstance(source, (list, tuple, range, int, float, complex)):
         return _from_values(source)
     try:

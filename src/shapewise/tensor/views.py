@@ -13,7 +13,7 @@ from shapewise.core.axes import (
     resolve_narrow,
     resolve_permutation,
 )
-from shapewise.core.names import Dim, Dims, check_distinct, list_dims, read_name
+from shapewise.core.names import Dim, Dims, check_distinct, has_name, list_dims, read_name
 from shapewise.core.shape import Shape
 from shapewise.core.sizes import (
     SizesLike,
@@ -138,22 +138,20 @@ class Views(TensorBase):
 
     def permute(self, *dims: Dims) -> Self:
         """Reorder the axes: axis `i` of the result is axis `dims[i]` of this tensor."""
-        given = list_dims(_request(dims))
-        for dim in given:
-            if isinstance(dim, str):
-                return self._permute_by_name(given)
-        axes = resolve_permutation((given,), self.ndim)
+        if len(dims) == 1:
+            dims = tuple(list_dims(dims[0]))
+        axes = self._every_axis(dims) if has_name(dims) else resolve_permutation(dims, self.ndim)
         return self._derive(self._backend.permute(self._array, axes), axes)
 
-    def _permute_by_name(self, dims: list[Dim]) -> Self:
+    def _every_axis(self, dims: tuple[Any, ...]) -> tuple[int, ...]:
         axes = self._axes(dims)
         if len(axes) != self.ndim:
             missing = [name or axis for axis, name in enumerate(self.names) if axis not in axes]
             raise AxisError(
-                f"permute needs each axis of {self._spec()} once, and {dims!r} leaves out "
+                f"permute needs each axis of {self._spec()} once, and {list(dims)!r} leaves out "
                 f"{missing!r}\n  to move only some axes, use align_to with '...'"
             )
-        return self._derive(self._backend.permute(self._array, axes), axes)
+        return axes
 
     def transpose(self, dim0: Dim, dim1: Dim) -> Self:
         """Swap two axes."""
@@ -254,6 +252,8 @@ class Views(TensorBase):
 
 def _read_parts(parts: Any) -> tuple[list[object] | None, Any]:
     """The names, if it gives any, and the sizes of an `unflatten`."""
+    if type(parts) in (tuple, list) and parts and type(parts[0]) is int:
+        return None, parts
     if isinstance(parts, Mapping):
         return list(parts), list(parts.values())
     parts = list_dims(parts)
