@@ -9,6 +9,32 @@
 namespace shapewise {
 namespace {
 
+// Reordering moves no byte far, so away from a row's ends each lane needs just two windows: half a
+// lane before it and half a lane after. Reorders from `first` to `last`, as shuffle_rows counts
+// them.
+template <int Channels>
+SHAPEWISE_INLINE void reorder_inside(Byte* dst, const Byte* src, const Gather& nearby, Index first,
+                                     Index last) {
+    Shuffled before[Channels], after[Channels];
+    SHAPEWISE_UNROLL
+    for (int c = 0; c < Channels; ++c) {
+        const auto& low = nearby.picks[c * kShuffleLanes % Channels];
+        const auto& high = nearby.picks[(c * kShuffleLanes + 1) % Channels];
+        before[c] = load_lanes(low[0], high[0]);
+        after[c] = load_lanes(low[1], high[1]);
+    }
+    const auto reorder_at = [&](Index i) SHAPEWISE_INLINE_LAMBDA {
+        SHAPEWISE_UNROLL
+        for (int c = 0; c < Channels; ++c) {
+            const Index at = i * Channels + c * sizeof(Shuffled);
+            store(dst + at, pick(load<Shuffled>(src + at - kLane / 2), before[c]) |
+                                pick(load<Shuffled>(src + at + kLane / 2), after[c]));
+        }
+    };
+    for (Index i = first; i < last; i += sizeof(Shuffled)) reorder_at(i);
+    reorder_at(last);
+}
+
 // A packed side has the channels next to each other; otherwise each has its own plane.
 template <int Channels, bool PackedSource, bool PackedDestination>
 void shuffle_rows(const Pass& pass) {
@@ -48,7 +74,13 @@ void shuffle_rows(const Pass& pass) {
             }
         };
         const Index last = step->count - sizeof(Shuffled);
-        for (Index i = 0; i < last; i += sizeof(Shuffled)) shuffle_at(i);
+        if constexpr (PackedSource && PackedDestination) {
+            shuffle_at(0);
+            reorder_inside<Channels>(outputs[0], windows[0], program.gathers[1], kLane,
+                                     last - kLane);
+        } else {
+            for (Index i = 0; i < last; i += sizeof(Shuffled)) shuffle_at(i);
+        }
         shuffle_at(last);
     }
 }

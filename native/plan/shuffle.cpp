@@ -80,6 +80,25 @@ std::optional<Pattern> with_gathers(Pattern pattern, const Axes& axes, bool shar
     return pattern;
 }
 
+// The same picks for packed lanes, from windows half a lane before and after each output. There are
+// none if some byte moves further than that.
+std::optional<Gather> from_nearby_windows(const Gather& packed, int lanes) {
+    Gather nearby{};
+    std::memset(nearby.picks, kNoPick, sizeof nearby.picks);
+    for (int lane = 0; lane < lanes; ++lane) {
+        for (int window = 0; window < lanes; ++window) {
+            for (Index i = 0; i < kLane; ++i) {
+                if (packed.picks[lane][window][i] == kNoPick) continue;
+                const Index from =
+                    (window - lane) * kLane + packed.picks[lane][window][i] + kLane / 2;
+                if (from < 0 || from >= 2 * kLane) return {};
+                nearby.picks[lane][from / kLane][i] = Byte(from % kLane);
+            }
+        }
+    }
+    return nearby;
+}
+
 // The kernel for long rows of channels that fits the pattern, or else the general one.
 Kernel kernel_for(const Pattern& pattern, const Axes& axes) {
     const Axis& cut = axes[pattern.cut];
@@ -95,7 +114,10 @@ Kernel kernel_for(const Pattern& pattern, const Axes& axes) {
     };
     const bool packed_source = is_packed(pattern.gathers[0].windows, cut.src);
     const bool packed_destination = is_packed(pattern.gathers[0].outputs, cut.dst);
-    if (packed_source && packed_destination) return Kernel::reorder;
+    if (packed_source && packed_destination) {
+        return from_nearby_windows(pattern.gathers[0], channels) ? Kernel::reorder
+                                                                 : Kernel::shuffle;
+    }
     if (packed_source && cut.dst * pattern.stretch == kLane) return Kernel::deinterleave;
     if (packed_destination && cut.src * pattern.stretch == kLane) return Kernel::interleave;
     return Kernel::shuffle;
@@ -121,6 +143,9 @@ Recipe build(const Axes& axes, const Pattern& pattern) {
     const Axis cut = axes[pattern.cut];
     Axes repeats(axes.begin() + pattern.cut, axes.end());
     if (pattern.planes) repeats[pattern.planes - pattern.cut].size = 1;
+    if (recipe.kernel == Kernel::reorder) {
+        recipe.gathers.push_back(*from_nearby_windows(pattern.gathers[0], pattern.output_count));
+    }
     if (recipe.kernel != Kernel::shuffle) {
         repeats[0].size = 1;
         const auto row_bytes = std::int32_t(cut.size * kLane / pattern.stretch);

@@ -139,3 +139,15 @@ def test_a_null_address_is_only_accepted_for_an_empty_array():
 def test_an_instruction_set_that_the_processor_lacks_is_refused():
     with pytest.raises(ValueError, match="runs baseline.*not 'mmx'"):
         kernel.set_instruction_set("mmx")
+
+
+@pytest.mark.parametrize("item_size", [1, 2, 4, 8])
+@pytest.mark.parametrize("channels", [2, 3, 4, 5])
+@pytest.mark.parametrize("length", [127, 128, 129, 1001])
+def test_channels_are_split_merged_and_reversed(length, channels, item_size):
+    packed = noise((3, length, channels), item_size)
+    planar = noise((3, channels, length), item_size)
+    for source in packed.swapaxes(1, 2), planar.swapaxes(1, 2), packed[::2, :, ::-1]:
+        target = np.zeros(source.shape, source.dtype)
+        kernel.copy_array(target, source)
+        assert target.tobytes() == source.tobytes()

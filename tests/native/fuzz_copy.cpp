@@ -26,6 +26,10 @@ class Fuzzer {
         Axes axes = random_shape();
         lay_out(axes, &Axis::src);
         lay_out(axes, &Axis::dst);
+        if (axes.size() > 1 && one_in(8)) {  // the same layout, but for one reversed axis
+            for (Axis& axis : axes) axis.src = axis.dst;
+            axes[1].src *= -1;
+        }
         const Extent read = extent(axes, &Axis::src), written = extent(axes, &Axis::dst);
         const Index read_bytes = read.end - read.begin;
         const Index written_bytes = written.end - written.begin;
