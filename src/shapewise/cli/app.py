@@ -11,12 +11,12 @@ from shapewise.cli import explain
 
 app = typer.Typer(
     add_completion=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
     # Help shows specs, whose brackets Rich would take for markup.
     rich_markup_mode=None,
 )
-# A target such as -1 looks like an option, so the command sorts out unknown ones itself.
+# A target such as -1 looks like an option, so the command sorts out unknown ones itself. It can
+# have no short options: `-h` would be found inside `-1,h`.
 app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(
     explain.explain
 )

@@ -30,7 +30,6 @@ def explain(
         list[str] | None,
         typer.Option(
             "--size",
-            "-s",
             metavar="NAME=N",
             help="The size of a name in SPEC or TARGET. Repeat it, or write h=32,w=64.",
         ),

@@ -56,7 +56,7 @@ def canonical_dtype(spelling: str) -> str | None:
 
 
 def why_ambiguous(spelling: str) -> str | None:
-    """Why a spelling that `canonical_dtype` does not know could mean several dtypes, if it could."""
+    """For a spelling that `canonical_dtype` does not know: why it has several meanings, or None."""
     library, _, word = spelling.lower().rpartition(".")
     if word in ("f8", "fp8", "float8"):
         numpy = "float64, as NumPy reads f8, or " if word == "f8" else ""

@@ -62,7 +62,7 @@ class Picture(NamedTuple):
     def colours(self) -> dict[int, tuple[str, str]]:
         """The fill and the ink for each place.
 
-        They go by rank among the places shown: by value, a large array's corner would be one colour.
+        They go by rank among those shown: by value, a large array's corner would be one colour.
         """
         blocks = [block for panel in self.panels for block in panel.blocks if block]
         rows = [row for block in blocks for row in block.rows]
@@ -137,7 +137,7 @@ def make_walk(label: str, size: int, unit: int, seam: int, place_of: Callable[[i
         [Cell(place_of(flat), at in (odd, odd + 1)) for at, flat in enumerate(flats)],
         steps,
         odd,
-        f"a view has one stride for each axis, and this one needs {steps[0]:+} and {steps[odd]:+}",
+        f"a view has one stride for each axis, but this needs both {steps[0]:+} and {steps[odd]:+}",
     )
 
 

@@ -41,7 +41,7 @@ def _lines(picture: Picture, width: int) -> list[_Line]:
     for panel in picture.panels:
         lines += [[], *_panel(panel, colours, digits, width)]
     if picture.walk:
-        lines += [[], *_walk(picture.walk, colours, digits)]
+        lines += [[], *_walk(picture.walk, colours)]
     return [*lines, [], [(picture.legend, "dim")]]
 
 
@@ -50,8 +50,8 @@ def _cell(cell: Cell | None, colours: _Colours, digits: int) -> tuple[str, str]:
         return "...".rjust(digits + 1).ljust(digits + 2), "dim"
     fill, ink = colours[cell.place]
     if cell.marked:
-        return f"[{cell.place:>{digits}}]", f"bold {ink} on {fill}"
-    return f" {cell.place:>{digits}} ", f"{ink} on {fill}"
+        return f"[{cell.place}]".rjust(digits + 2), f"bold {ink} on {fill}"
+    return f" {cell.place} ".rjust(digits + 2), f"{ink} on {fill}"
 
 
 def _length(line: _Line) -> int:
@@ -83,11 +83,11 @@ def _panel(panel: Panel, colours: _Colours, digits: int, width: int) -> list[_Li
     return lines + shelf
 
 
-def _walk(walk: Walk, colours: _Colours, digits: int) -> list[_Line]:
-    path, pointer = [_INDENT, _cell(walk.cells[0], colours, digits)], []
+def _walk(walk: Walk, colours: _Colours) -> list[_Line]:
+    path, pointer = [_INDENT, _cell(walk.cells[0], colours, 0)], []
     for at, (step, cell) in enumerate(zip(walk.steps, walk.cells[1:], strict=True)):
         text = "..." if step is None else f"({step:+})"
         if at == walk.odd_step:
             pointer = [(" " * (_length(path) + 1), ""), ("^" * len(text), _ALERT)]
-        path += [(f" {text} ", _ALERT if at == walk.odd_step else ""), _cell(cell, colours, digits)]
+        path += [(f" {text} ", _ALERT if at == walk.odd_step else ""), _cell(cell, colours, 0)]
     return [[(walk.title, "bold")], path, pointer, [_INDENT, (walk.moral, "")]]

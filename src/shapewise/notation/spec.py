@@ -119,10 +119,12 @@ class _Parser:
             self.fail(f"the dtype '{word}' is ambiguous", cause, token)
         known = [*ITEM_SIZES, *FAMILIES, *(self.variables or ())]
         close = difflib.get_close_matches(word.lower().rpartition(".")[2], known, 1, 0.75)
-        if self.variables is None and not (close or re.search(r"\.|[0-9]{2}", word)):
-            return DTypeVariable(word)
-        advice = f"did you mean {close[0]}?" if close else "a spec is written as float32[batch, 3]"
-        self.fail(f"unknown dtype '{word}'", advice, token)
+        # `FloatT` is a variable, however close; `flaot`, `Float33` and `tf.float32` are not.
+        is_misspelt = (close and word.islower()) or re.search(r"\.|[0-9]{2}", word)
+        if self.variables is not None or is_misspelt:
+            advice = f"did you mean {close[0]}?" if close else "write one such as float32 or int64"
+            self.fail(f"unknown dtype '{word}'", advice, token)
+        return DTypeVariable(word)
 
     def bracketed_dims(self) -> tuple[Dim, ...]:
         if self.peek().text not in _CLOSERS:
@@ -237,8 +239,9 @@ class _Parser:
 
     def check_not_a_new_dim(self) -> None:
         sign, operand = self.peek(), self.peek(1)
-        starts_dim = (sign.text, operand.kind) in (("*", "name"), ("-", "number"))
-        if starts_dim and sign.spaced and not operand.spaced and not self.has_commas:
+        like_variadic = sign.text == "*" and operand.kind == "name"
+        like_negative = sign.text == "-" and operand.kind == "number" and not self.has_commas
+        if (like_variadic or like_negative) and sign.spaced and not operand.spaced:
             self.fail(
                 f"'{sign.text}{operand.text}' is ambiguous: it could be arithmetic or a new dim",
                 f"put a comma before a new dim, or space both sides of {sign.text} alike",

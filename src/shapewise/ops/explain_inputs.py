@@ -88,9 +88,10 @@ class _Sizes:
     def resolve(self, dims: Sequence[Dim]) -> list[int]:
         text = format_sizes(dims)
         for dim in dims:
-            if isinstance(dim, Name) and dim.size is not None:
-                if self.known.setdefault(dim.name, dim.size) != dim.size:
-                    raise ShapeError(f"{text} has {dim}, and {dim.name} is {self.known[dim.name]}")
+            if not isinstance(dim, Name) or dim.size is None:
+                continue
+            if self.known.setdefault(dim.name, dim.size) != dim.size:
+                raise ShapeError(f"{text} has {dim}, and {dim.name} is {self.known[dim.name]}")
         names = dict.fromkeys([name for dim in dims for name in names_in(dim)])
         self.used.update(names)
         if missing := [name for name in names if name not in self.known]:
@@ -114,7 +115,8 @@ class _Sizes:
         return {
             name: size
             for name, size in self.given.items()
-            if normal_name(name) not in self.used or has_axis(pattern, name)
+            if normal_name(name) not in self.used
+            or has_axis(normal_name(pattern), normal_name(name))
         }
 
     def check_all_used(self) -> None:
