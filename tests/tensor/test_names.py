@@ -159,6 +159,7 @@ def test_a_reshape_keeps_the_names_of_whole_axes(old, new, names, order):
         (lambda t: t.flatten([], "n"), sw.AxisError, "at least one"),
         (lambda t: t.unflatten("dim", {"seq": 2, "d": 2}), sw.AxisError, "more than once"),
         (lambda t: t.unflatten("dim", {"h": 3, "d": -1}), sw.ShapeError, r"seq=3, dim=4\]"),
+        (lambda t: t.unsqueeze("n"), sw.AxisError, r"use align_to\('n', ...\)"),
         (lambda t: t.squeeze("seq"), sw.ShapeError, r"\[batch=2, seq=3, dim=4\]"),
         (lambda t: t.reshape(5), sw.ShapeError, r"reshape \[batch=2, seq=3, dim=4\] to \[5\]"),
         (lambda t: t.select("seq", 3), sw.AxisError, r"that is axis 'seq' of \[batch=2"),

@@ -13,7 +13,15 @@ from shapewise.core.axes import (
     resolve_narrow,
     resolve_permutation,
 )
-from shapewise.core.names import Dim, Dims, check_distinct, has_name, list_dims, read_name
+from shapewise.core.names import (
+    Dim,
+    Dims,
+    check_distinct,
+    has_name,
+    list_dims,
+    read_name,
+    unknown_name,
+)
 from shapewise.core.shape import Shape
 from shapewise.core.sizes import (
     SizesLike,
@@ -132,6 +140,9 @@ class Views(TensorBase):
 
     def unsqueeze(self, dim: Dim) -> Self:
         """Insert an unnamed axis of size 1: axis `dim` of the result, or before that name."""
+        if isinstance(dim, str) and dim not in self.names:
+            hint = f"to add an axis of that name, use align_to({dim!r}, ...)"
+            raise AxisError(f"{unknown_name(dim, self.names)}\n  {hint}")
         axis = self._axis(dim) if isinstance(dim, str) else resolve_axis(dim, self.ndim + 1)
         origins = [*range(axis), None, *range(axis, self.ndim)]
         return self._regroup(self.shape.unsqueeze(axis), origins)
