@@ -170,3 +170,13 @@ def test_any_text_round_trips_or_gets_a_caret(middle, frame):
         return
     assert lines[2].strip() == "^"
     assert all(line.isprintable() for line in lines)
+
+
+@settings(max_examples=300)
+@given(st.lists(pieces, max_size=8).map("".join))
+def test_any_request_round_trips_or_is_refused(text):
+    try:
+        dims = parse_request(text)
+    except sw.NotationError:
+        return
+    assert parse_request(str(SpecTree((), dims))) == dims

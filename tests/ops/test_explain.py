@@ -157,6 +157,20 @@ def test_a_tensors_names_are_shown_and_checked():
         sw.explain(t, "seq b c -> seq (b c)")
 
 
+@pytest.mark.parametrize(
+    ("target", "shape"),
+    [
+        ("Shape(6)", (6,)),
+        ("torch.Size([6])", (6,)),
+        ("-1, (1+2)", (2, 3)),
+        ("(1+1), (1+2)", (2, 3)),
+        ("(1+1)*3", (6,)),
+    ],
+)
+def test_shapes_as_text(target, shape):
+    assert sw.explain("f32[6]", target).shape == shape
+
+
 def test_sizes_serve_the_spec_and_the_target():
     spec = "f32[batch, t=5, h*d]"
     assert sw.explain(spec, "b t (h d) -> b h t d", batch=2, h=3, d=4).shape == (2, 3, 5, 4)

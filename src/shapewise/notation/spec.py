@@ -11,6 +11,7 @@ dims that hold no arithmetic, a printed `torch.Size` or `Shape`, and bare sizes 
 """
 
 import difflib
+import itertools
 import re
 from collections.abc import Collection
 from typing import NoReturn
@@ -74,8 +75,7 @@ class _Parser:
         if self.peek().kind == "end":
             example = "6, -1" if self.is_request else "float32[batch, 3]"
             self.fail("the text is empty", f"write something like {example}")
-        bracketed = self.peek().text in _CLOSERS or self.tokens[-2].text in ("]", ")")
-        if self.peek().kind == "number" or (self.is_request and not bracketed):
+        if self.peek().kind == "number" or (self.is_request and not self.is_bracketed()):
             tree = SpecTree((), self.dims())
         else:
             tree = SpecTree(self.dtypes(), self.bracketed_dims())
@@ -83,10 +83,18 @@ class _Parser:
             self.expected("nothing more")
         return tree
 
+    def is_bracketed(self) -> bool:
+        """Whether a request's brackets hold all of it, unlike those of `(h+1)*2, w`."""
+        texts = [token.text for token in self.tokens[:-1]]
+        if "[" in texts or (self.peek().kind == "name" and self.peek(1).text in ("(", ".")):
+            return True
+        depths = list(itertools.accumulate((text == "(") - (text == ")") for text in texts))
+        return texts[0] == "(" and 0 not in depths[:-1]
+
     def dtypes(self) -> tuple[str | DTypeVariable, ...]:
         if self.peek().kind != "name":
             return ()
-        members = []
+        members: list[str | DTypeVariable] = []
         while True:
             first, word = self.peek(), self.dotted_name()
             if word in _PRINTED_SHAPES and not members:

@@ -25,6 +25,8 @@ from shapewise.notation.spec_tokens import normal_name
 from shapewise.notation.spec_tree import Dim, Name, SpecTree, Variadic, Wildcard, names_in, size_of
 from shapewise.ops.explain_route import Route, Source
 
+_LIKE_A_PATTERN = r"(?!.*Shape\()[\s(.]*[^\W\d][^,\[\uff0c]*"
+
 
 def read_route(x: object, target: SizesLike | str, keywords: Mapping[str, Any]) -> Route:
     sizes = _Sizes(keywords)
@@ -45,7 +47,7 @@ def read_route(x: object, target: SizesLike | str, keywords: Mapping[str, Any]) 
 
 def _is_pattern(text: str) -> bool:
     """Names without commas count too: `b (h w)` is a pattern that lacks its arrow."""
-    return ">" in text or bool(re.fullmatch(r"[\s(.]*[^\W\d][^,\[\uff0c]*", text))
+    return ">" in text or bool(re.fullmatch(_LIKE_A_PATTERN, text))
 
 
 def _pattern_route(source: Source, pattern: str, sizes: Mapping[str, int]) -> Route:
