@@ -51,6 +51,8 @@ class NumpyBackend(BaseBackend):
 
     def reshape(self, x: Any, shape: Sequence[int], copy: bool | None) -> Any | None:
         x = _at_rank(x, len(shape))
+        if copy is None and under_dynamo():  # whose arrays take no `copy` keyword
+            return x.reshape(shape)
         if x.size == 0:
             try:
                 view = x.reshape(shape)

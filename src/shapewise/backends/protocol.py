@@ -108,6 +108,11 @@ class Wrapper:
         """The names of the axes, or None if no axis has one."""
         return None
 
+    @classmethod
+    def _with(cls, array: Any, names: Sequence[str | None] | None) -> Self:
+        """Wrap an array under names that are already valid for it."""
+        raise NotImplementedError
+
     def _reshaped(self, array: Any) -> Self:
         """Wrap a reshape of `self.array`: self has the old shape, and `array` the new one."""
         raise NotImplementedError

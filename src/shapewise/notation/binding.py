@@ -153,7 +153,7 @@ def carry_names(text: str, recipe: Recipe, names: Names) -> Names:
 
 
 def part_names(recipe: Recipe, names: Names | None = None) -> Names:
-    """For each part, its name in messages: that of the tensor's axis if it is one, as in results."""
+    """For each part, its name in messages. A whole axis of a tensor goes by its own name."""
     labels = list(recipe.names)
     for parts, name in zip(recipe.inputs, names or (), strict=False):
         if name is not None and len(parts) == 1:

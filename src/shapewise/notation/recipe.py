@@ -52,8 +52,17 @@ def recipe_for(text: str, operation: Operation, ndim: int, keywords: tuple[str, 
     if not under_dynamo():
         return _cached_recipe(text, operation, ndim, keywords)
     fields = _constant_recipe(text, operation, ndim, keywords)
-    # Only an error that Dynamo has traced reaches the caller as itself.
-    return _make_recipe(text, operation, ndim, keywords) if fields is None else Recipe(*fields)
+    if fields is None:
+        # Only an error that Dynamo has traced reaches the caller as itself.
+        return _make_recipe(text, operation, ndim, keywords)
+    return Recipe(*[_detached(field) for field in fields])
+
+
+def _detached(value: Any) -> Any:
+    """An equal value. Dynamo fails on `type()` of any part of a constant function's own result."""
+    if isinstance(value, tuple):
+        return tuple([_detached(part) for part in value])
+    return None if value is None else value * 1
 
 
 def has_axis(text: str, name: str) -> bool:

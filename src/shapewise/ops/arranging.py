@@ -93,20 +93,22 @@ def apply_reduction(x: Any, pattern: str, reduction: Any, sizes: Mapping[str, An
     backend, binding = call.backend, call.binding
     array = call.array if call.items is None else stack_arrays(backend, call.items)
     array = _split_and_permute(backend, array, binding)
-    if binding.reduced_axes:
-        backend.check_readable(array)
-        if isinstance(reduction, str):
-            _check_reducible(backend, array, reduction, binding, pattern)
-            array = arithmetic.reduce(array, reduction, binding.reduced_axes)
-        else:
-            array = _checked_result(reduction(array, binding.reduced_axes), binding, pattern)
-            if find_backend(array) is None:
-                array = np.asarray(array)
+    if not binding.reduced_axes:
+        return _wrapped(call, backend.reshape(array, binding.shape, None))
+    backend.check_readable(array)
+    if isinstance(reduction, str):
+        _check_reducible(backend, array, reduction, binding, pattern)
+        array = arithmetic.reduce(array, reduction, binding.reduced_axes)
+    else:
+        array = checked_reduction(reduction(array, binding.reduced_axes), binding, pattern)
+    return _wrapped(call, finish_reduction(array, binding, as_scalar=call.wrapper is None))
+
+
+def finish_reduction(array: Any, binding: Binding, as_scalar: bool = True) -> Any:
+    """The reduced array in the result's shape. At rank 0 NumPy's is a scalar, as from `sum`."""
     if binding.merges or array.ndim != len(binding.shape):
         array = backend_of(array).reshape(array, binding.shape, None)
-    if binding.reduced_axes and call.wrapper is None and isinstance(array, np.ndarray):
-        return array if binding.shape else array[()]  # a scalar, as NumPy itself gives
-    return _wrapped(call, array)
+    return array[()] if as_scalar and isinstance(array, np.ndarray) and not binding.shape else array
 
 
 def _read_call(x: Any, pattern: str, operation: Operation, sizes: Mapping[str, Any]) -> _Call:
@@ -167,13 +169,13 @@ def _check_reducible(
             )
 
 
-def _checked_result(result: Any, binding: Binding, pattern: str) -> Any:
+def checked_reduction(result: Any, binding: Binding, pattern: str) -> Any:
     """What a reduction function gave. It may have kept the reduced axes, with size 1."""
     result = unwrap(result)
     expected = binding.arranged
     if find_backend(result) is None:
         if not expected and not isinstance(result, (tuple, list)) and result is not None:
-            return result
+            return np.asarray(result)
         raise TypeError(f"the reduction must give an array, and gave {type(result).__name__}")
     actual = tuple(result.shape)
     if len(actual) == len(binding.split):

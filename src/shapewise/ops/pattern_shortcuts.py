@@ -1,4 +1,4 @@
-"""Patterns on plain eager arrays, passed straight to NumPy or torch: each bytecode is paid per call.
+"""Patterns on plain eager arrays, passed straight to NumPy or torch. Every bytecode counts.
 
 A shortcut returns None for any other argument, and where a copy is refused, so that the general
 path gives the verdict and the message.
@@ -13,12 +13,14 @@ from typing import Any, NamedTuple
 
 from numpy import broadcast_to, empty, ndarray
 
+from shapewise.backends import arithmetic
 from shapewise.backends.handover import NUMPY_KERNEL_MIN_ITEMS
 from shapewise.backends.shortcuts import fits_its_storage, reshape_shortcut
 from shapewise.core.sizes import under_dynamo
+from shapewise.core.views import view_strides
 from shapewise.notation.binding import Sizes, bind
 from shapewise.notation.recipe import Operation
-from shapewise.ops.arranging import REDUCTIONS
+from shapewise.ops.arranging import REDUCTIONS, checked_reduction, finish_reduction
 
 _TORCH_METHODS = {"min": "amin", "max": "amax", "sum": "sum", "mean": "mean"}
 
@@ -54,6 +56,11 @@ def _steps(pattern: str, operation: Operation, shape: Sizes, /, **sizes: int) ->
         binding.shape,
         math.prod(size or 1 for size in binding.shape) < NUMPY_KERNEL_MIN_ITEMS,
     )
+
+
+@lru_cache(maxsize=512)
+def _has_view(shape: Sizes, strides: Sizes, new_shape: Sizes) -> bool:
+    return view_strides(shape, strides, new_shape) is not None
 
 
 def _is_eager_tensor(x: Any) -> bool:
@@ -110,11 +117,13 @@ def arrange_shortcut(
             x = x.permute(*permutation)
         if padded is not None:
             x = x.view(*padded).expand(*arranged)
+        if merges and not (is_small or copy) and _has_view(arranged, x.stride(), shape):
+            return x.view(*shape)  # before the kernel's checks are paid for
     return reshape_shortcut(x, shape, copy) if merges or copy else x
 
 
 class _Join(NamedTuple):
-    """How a list is copied once: each item is split and permuted, and they are stacked on `axis`."""
+    """How a list is copied once: its items are split, permuted, and stacked on `axis`."""
 
     split: Sizes | None
     permutation: Sizes | None
@@ -171,7 +180,8 @@ def _list_shortcut(items: Any, pattern: str, sizes: dict[str, Any]) -> Any | Non
         stacked = modules["torch"].stack(items, axis)
         return stacked if shape == arranged else stacked.reshape(*shape or ((),))
     fresh = empty(shape, dtype)
-    target, before = fresh.reshape(arranged), (slice(None),) * axis
+    target: Any = fresh.reshape(arranged)
+    before = (slice(None),) * axis
     for index, item in enumerate(items):
         target[(*before, index)] = item if permutation is None else item.transpose(permutation)
     return fresh
@@ -179,37 +189,45 @@ def _list_shortcut(items: Any, pattern: str, sizes: dict[str, Any]) -> Any | Non
 
 def reduce_shortcut(x: Any, pattern: str, reduction: Any, sizes: dict[str, Any]) -> Any | None:
     is_numpy = type(x) is ndarray
-    if under_dynamo() if is_numpy else not _is_eager_tensor(x):
+    if (under_dynamo() if is_numpy else not _is_eager_tensor(x)) or type(pattern) is not str:
         return None
-    if type(pattern) is not str or type(reduction) is not str:
+    is_named = type(reduction) is str
+    if not (reduction in REDUCTIONS if is_named else callable(reduction)):
         return None
     for size in sizes.values():
         if type(size) is not int:
             return None
-    if reduction not in REDUCTIONS:
-        return None
     source = x.shape
-    split, permutation, _, _, axes, merges, shape, _ = _steps(pattern, "reduce", source, **sizes)
+    split, permutation, _, arranged, axes, merges, shape, _ = _steps(
+        pattern, "reduce", source, **sizes
+    )
     if not axes or 0 in source:
+        return None
+    if reduction == "mean" and not (x.dtype.kind == "f" if is_numpy else x.is_floating_point()):
         return None
 
     if is_numpy:
-        if reduction == "mean" and x.dtype.kind != "f":
-            return None
         if split is not None:
             x = x.reshape(split)
         if permutation is not None:
             x = x.transpose(permutation)
-        x = getattr(x, reduction)(axes, keepdims=merges)
     else:
-        method = _TORCH_METHODS.get(reduction)
-        if method is None or (method == "mean" and not x.is_floating_point()):
-            return None
         if not fits_its_storage(x):
             return None
         if split is not None:
             x = x.view(*split)
         if permutation is not None:
             x = x.permute(*permutation)
-        x = getattr(x, method)(axes[0] if len(axes) == 1 else axes)
-    return x.reshape(*shape) if merges else x
+
+    if not is_named:
+        result = reduction(x, axes)
+        if type(result) is not type(x) or result.shape != arranged or not shape:
+            binding = bind(pattern, "reduce", source, sizes)
+            return finish_reduction(checked_reduction(result, binding, pattern), binding)
+    elif is_numpy:
+        result = getattr(x, reduction)(axes, keepdims=merges)
+    elif reduction in _TORCH_METHODS:
+        result = getattr(x, _TORCH_METHODS[reduction])(axes[0] if len(axes) == 1 else axes)
+    else:
+        result = arithmetic.reduce(x, reduction, axes)
+    return result.reshape(*shape) if merges else result
