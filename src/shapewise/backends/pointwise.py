@@ -34,7 +34,7 @@ UFUNC_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 _UNTAGGED = """
     absolute arccos arccosh arcsin arcsinh arctan arctan2 arctanh divide fix floor_divide greater
     greater_equal less less_equal multiply negative not_equal subtract
-    complex conj detach imag isclose isreal polar real resolve_conj resolve_neg
+    complex conj detach fill imag isclose isreal polar real resolve_conj resolve_neg
     expit gammainc gammaincc gammaln multigammaln ndtr psi
     hardswish log_sigmoid softsign tanhshrink
     alpha_dropout dropout dropout1d dropout2d dropout3d feature_alpha_dropout feature_dropout
@@ -42,22 +42,28 @@ _UNTAGGED = """
 """
 
 
-def is_torch_pointwise(name: str, operands: int) -> bool:
-    """Whether the torch function of this name is elementwise when given this many tensors."""
-    return _look_up(name, operands)
+def torch_rule(function: Callable[..., Any], arguments: int, tensors: int) -> str:
+    """How a call treats its operands: "elementwise", "in place", "@" or "other"."""
+    name = getattr(function, "__name__", "")
+    if name in ("matmul", "__matmul__"):
+        is_method = getattr(function, "__qualname__", "").startswith(("Tensor.", "TensorBase."))
+        return "@" if is_method else "other"
+    # torch.where(mask) is torch.nonzero, and max and min of one tensor reduce.
+    if (name == "where" and arguments == 1) or (name in ("max", "min") and tensors != 2):
+        return "other"
+    if not _is_pointwise(name.removeprefix("special_").strip("_")):
+        return "other"
+    return "in place" if name.endswith("_") and not name.endswith("__") else "elementwise"
 
 
 # The mark of `torch.compiler.assume_constant_result`: Dynamo runs the function, and traces nothing.
-is_torch_pointwise._dynamo_marked_constant = True  # type: ignore[attr-defined]
+torch_rule._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 @functools.lru_cache(maxsize=1024)
-def _look_up(name: str, operands: int) -> bool:
-    name = name.removeprefix("special_").strip("_")
+def _is_pointwise(name: str) -> bool:
     if name == "equal":  # tagged, yet it gives one bool
         return False
-    if name in ("max", "min"):  # with one tensor they reduce
-        return operands == 2
     if name in _UNTAGGED.split():
         return True
     torch = sys.modules["torch"]

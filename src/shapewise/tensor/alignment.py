@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from shapewise.backends import backend_of, find_backend
 from shapewise.backends.arithmetic import restore_axes, same_library
-from shapewise.core.names import Names
+from shapewise.core.names import Names, format_named, read_names
 from shapewise.core.sizes import known_unequal
 from shapewise.errors import AxisError, ShapeError
 from shapewise.tensor.base import TensorBase
@@ -49,7 +49,8 @@ def _beside(lead: TensorBase, value: Any) -> TensorBase:
     else:
         array = as_operand(lead._array, value, cast=False)
         if find_backend(array) is None:
-            return _beside(lead, lead._with(as_array(value), names_of(value)))
+            array, names = as_array(value), names_of(value)
+            return _beside(lead, lead._with(array, read_names(names, array.shape) if names else ()))
         tensor = lead._holding(array)
     if not same_library(lead._array, tensor._array):
         other = type(tensor._array)
@@ -158,8 +159,9 @@ def check_broadcast(
             elif known_unequal(fixed, size):
                 if name is not None:
                     _refuse_sizes(operation, tensors, name, fixed, size)
+                shapes = [format_named(tensor.shape, tensor.names) for tensor in tensors]
                 raise ShapeError(
-                    f"{heading('broadcast', tensors)}\n"
+                    f"cannot broadcast {' and '.join(shapes)}\n"
                     f"  axis {axis} has sizes {fixed} and {size}, and neither is 1"
                 )
 

@@ -6,6 +6,7 @@ arrays as they are, and its result stays plain: what it does to each axis is unk
 
 from __future__ import annotations
 
+import operator
 import sys
 from collections import deque
 from collections.abc import Callable
@@ -15,9 +16,11 @@ import numpy as np
 
 from shapewise.backends import find_backend
 from shapewise.backends.arithmetic import as_result
-from shapewise.backends.pointwise import UFUNC_OPERATORS, is_torch_pointwise
+from shapewise.backends.dynamo_operators import traced_operator
+from shapewise.backends.pointwise import UFUNC_OPERATORS, torch_rule
 from shapewise.core.dynamo import traceable
 from shapewise.core.names import Names
+from shapewise.core.sizes import under_dynamo
 from shapewise.tensor.alignment import align, in_one_library, is_data
 from shapewise.tensor.base import TensorBase
 from shapewise.tensor.contraction import Contraction
@@ -72,12 +75,11 @@ class Dispatch(Elementwise, Contraction):
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        torch, name = sys.modules["torch"], getattr(function, "__name__", "")
-        options = dict(kwargs or {})
-        if name in ("matmul", "__matmul__") and function is not torch.matmul and len(args) == 2:
-            is_reflected = isinstance(args[1], Contraction) and isinstance(args[0], torch.Tensor)
-            if is_reflected:
-                return args[1]._matmul(*args)
+        torch, options = sys.modules["torch"], dict(kwargs or {})
+        written = traced_operator(function) if under_dynamo() and len(args) == 2 else ""
+        if written:
+            left, right = args[::-1] if written.startswith("~") else args
+            return _apply_operator(written.lstrip("~"), left, right)
 
         keys = [key for key in options if key != "out"]
         # The input leads the result's axes, wherever its keyword stands.
@@ -85,12 +87,13 @@ class Dispatch(Elementwise, Contraction):
         values = [*args, *[options[key] for key in keys]]
         count = len([v for v in values if isinstance(v, (TensorBase, torch.Tensor))])
         out = options.get("out")
-        is_lookup = name == "where" and len(values) == 1  # torch.where(mask) is torch.nonzero
-        if is_lookup or isinstance(out, (tuple, list)) or not is_torch_pointwise(name, count):
+        rule = torch_rule(function, len(values), count)
+        if rule == "@" and isinstance(values[1], Contraction):
+            return values[1]._matmul(*values)
+        if rule in ("@", "other") or isinstance(out, (tuple, list)):
             return _call_plainly(traceable(function), args, options, _for_torch)
 
-        in_place = name.endswith("_") and not name.endswith("__") and len(args) > 0
-        target = args[0] if in_place else out
+        target = values[0] if rule == "in place" else out
         arrays, names = _align_arguments(values, [target], _torch_operands)
         options.update(zip(keys, arrays[len(args) : len(values)], strict=True))
         if out is not None:
@@ -121,8 +124,8 @@ class Dispatch(Elementwise, Contraction):
 
     @property
     def device(self) -> Any:
-        """The library's own device."""
-        return self._array.device
+        """The library's own device, or "cpu" if it has none to tell."""
+        return getattr(self._array, "device", "cpu")
 
     @property
     def is_nested(self) -> bool:
@@ -131,6 +134,17 @@ class Dispatch(Elementwise, Contraction):
 
 
 _LEADING = ("condition", "input")
+
+
+def _apply_operator(name: str, left: Any, right: Any) -> Any:
+    """What Python does with this operator, for Dynamo, which goes round the special methods."""
+    tensor = left if isinstance(left, Dispatch) else right
+    if name in ("matmul", "imatmul"):
+        return tensor._matmul(left, right)
+    operation = getattr(operator, name)
+    if not name.startswith("i"):
+        return tensor._binary(operation, left, right)
+    return left._in_place(operation, right) if tensor is left else operation(left, right.array)
 
 
 def _align_arguments(
