@@ -109,6 +109,19 @@ def test_out_is_filled(convert, case, as_list, data):
     assert_array_equal(values(out), expected)
 
 
+@pytest.mark.parametrize("operation", ["rearrange", "repeat"])
+@pytest.mark.parametrize("library", ["numpy", "torch", "gradients"])
+@given(data=st.data())
+@settings(max_examples=40)
+def test_a_forced_copy_of_a_list_is_in_c_order(library, operation, data):
+    pattern, shape, sizes = data.draw(pattern_cases(operation, min_rank=1))
+    x = data.draw(laid_out(shape))
+    items = [LIBRARIES[library](x[n, ...]) for n in range(len(x))]
+    actual = values(getattr(sw, operation)(items, pattern, copy=True, **sizes))
+    assert_array_equal(actual, getattr(einops, operation)(x, pattern, **sizes), strict=True)
+    assert actual.flags.c_contiguous
+
+
 @pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy])
 @pytest.mark.parametrize("split", [list, lambda x: x])
 def test_out_may_be_the_input(convert, split):

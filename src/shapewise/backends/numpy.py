@@ -96,7 +96,8 @@ class NumpyBackend(BaseBackend):
             data = np.broadcast_to(x.data, shape, subok=True)
             mask = np.broadcast_to(np.ma.getmaskarray(x), shape)
             return np.ma.MaskedArray(data, mask, fill_value=x.fill_value, hard_mask=x.hardmask)
-        return np.broadcast_to(_at_rank(x, len(shape)), shape, subok=True)
+        # Dynamo refuses `subok`, which a plain array does not need.
+        return np.broadcast_to(_at_rank(x, len(shape)), shape, subok=type(x) is not np.ndarray)
 
     def index(self, x: Any, key: Any) -> Any:
         if isinstance(key, str):
