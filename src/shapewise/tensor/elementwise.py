@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from shapewise.backends.arithmetic import as_result, is_number, takes_object
 from shapewise.core.names import Names, format_named
-from shapewise.core.sizes import known_unequal
+from shapewise.core.sizes import are_plain, known_unequal
 from shapewise.errors import ShapeError
 from shapewise.tensor.alignment import align, heading, in_one_library, is_data
 from shapewise.tensor.base import TensorBase
@@ -33,8 +33,18 @@ class Elementwise(Values):
                 return NotImplemented  # type: ignore[no-any-return]
             result = operation(array, other) if left is self else operation(other, array)
             return self._same_axes(as_result(result, array))
-        (first, second), names = align(in_one_library((left, right), self), "combine")
+        if type(other) is type(self) and self._is_aligned_with(other):
+            first, second, names = left._readable(), right._readable(), self.names
+        else:
+            (first, second), names = align(in_one_library((left, right), self), "combine")
         return self._with(as_result(operation(first, second), first), names)
+
+    def _is_aligned_with(self, other: TensorBase) -> bool:
+        """Whether both have one library, shape and names, which leaves the rule nothing to do."""
+        mine, theirs = self._array, other._array
+        if type(mine) is not type(theirs) or not are_plain((*mine.shape, *theirs.shape)):
+            return False
+        return bool(mine.shape == theirs.shape) and self.names == other.names
 
     def _in_place(self, operation: Binary, other: Any) -> Self:
         """Write into the array. JAX and Dask cannot, so there the result is a new tensor."""
