@@ -1,6 +1,7 @@
 """Dtypes by name: their sizes, their families, and the other names that people have for them."""
 
 import re
+from typing import ClassVar
 
 _FLOAT8 = ("e3m4", "e4m3", "e4m3fn", "e4m3fnuz", "e4m3b11fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
 
@@ -80,3 +81,10 @@ def family_of(name: str) -> str | None:
 def dtype_matches(name: str, wanted: str) -> bool:
     """Whether a canonical dtype name is the wanted one, or belongs to the wanted family."""
     return wanted in (name, "any", family_of(name))
+
+
+class DType:
+    """The base of `float32` and its siblings, which are classes so that types can take them."""
+
+    name: ClassVar[str]
+    """The canonical name of the dtype."""

@@ -7,20 +7,21 @@ from typing import TYPE_CHECKING, Any, Self
 from shapewise.backends import find_backend
 from shapewise.backends.pytrees import PytreeNode
 from shapewise.core.names import NamesLike, read_names
-from shapewise.tensor.dispatch import Dispatch
-from shapewise.tensor.indexing import Indexing
-from shapewise.tensor.reductions import Reductions
+from shapewise.tensor.alias import Demands, TensorAlias
 from shapewise.tensor.sources import as_array, names_of
+from shapewise.tensor.static import DTypeT, RankT, Static
 
 if TYPE_CHECKING:
     import numpy.typing as npt
 
 
-class Tensor(Indexing, Reductions, Dispatch):
+class Tensor(Static[DTypeT, RankT]):
     """An array of any library, with one set of shape methods. Make one with `tensor`.
 
     It holds the array and never copies it; `array` gives it back. Methods return tensors of the
     same library, and writes through a view reach the source.
+
+    As a type it takes a dtype, as in `Tensor[int64]`. `Tensor0d` to `Tensor6d` also fix the rank.
     """
 
     __slots__ = ()
@@ -36,6 +37,23 @@ class Tensor(Indexing, Reductions, Dispatch):
             if any(names):
                 self._names, self._named_sizes = names, array.shape
         _PYTREE_NODE.register()
+
+    def __class_getitem__(cls, arguments: Any) -> Any:
+        if cls is not Tensor:  # a subclass has type parameters of its own
+            return super().__class_getitem__(arguments)  # type: ignore[misc]
+        return TensorAlias.subscribe(cls, arguments)
+
+    @classmethod
+    def _demands(cls) -> Demands:
+        return None, None
+
+    @classmethod
+    def of(cls, x: object) -> Self:
+        """`x` as a Tensor of this type, as in `Tensor2d[int64].of(x)`. It checks, and never casts.
+
+        A wrong dtype is a DTypeError, and a wrong rank a ShapeError. Names are kept.
+        """
+        return x if isinstance(x, cls) else cls(x)
 
     def __repr__(self) -> str:
         backend = find_backend(self._array)
