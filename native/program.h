@@ -44,8 +44,8 @@ struct Gather {
 };
 constexpr Byte kNoPick = 0x80;
 
-// The last three shuffle long rows of channels. Their steps count the bytes of one channel.
-enum class Kernel { items, transpose, shuffle, interleave, deinterleave, reorder };
+// From `fill` on, a step is one long row, and counts its bytes: for the last three, of one channel.
+enum class Kernel { items, transpose, shuffle, fill, interleave, deinterleave, reorder };
 
 struct Program {
     Kernel kernel;

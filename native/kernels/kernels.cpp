@@ -1,6 +1,7 @@
 // Compiled once per instruction set, which the build names in SHAPEWISE_ISA.
 #include "kernels/channels.h"
 #include "kernels/drain.h"
+#include "kernels/fill.h"
 #include "kernels/items.h"
 #include "kernels/shuffle.h"
 #include "kernels/transpose.h"
@@ -29,6 +30,9 @@ void copy_tile(const TileJob& job) {
             break;
         case Kernel::shuffle:
             shuffle(pass);
+            break;
+        case Kernel::fill:
+            fill(pass);
             break;
         case Kernel::interleave:
         case Kernel::deinterleave:

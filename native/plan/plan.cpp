@@ -10,10 +10,13 @@ constexpr Index kKiB = 1024, kMiB = 1024 * kKiB;
 Tuning tuning_for(const Axes& axes, const InstructionSet& isa) {
     const Index bytes = volume(axes);
     // Up to about here, the two arrays together fit a last-level cache.
-    if (bytes <= 17 * kMiB / 2) return {std::clamp(bytes / 16, 64 * kKiB, 400 * kKiB), true, false};
+    if (bytes <= 17 * kMiB / 2)
+        return {std::clamp(bytes / 16, 64 * kKiB, 400 * kKiB), true, false, false};
     // Memory wants long runs, as far as the second-level cache holds the tile, its staged copy and
     // the next tile. Single bytes gain more from the runs than they lose by going past that.
-    return {axes[0].size == 1 ? 288 * kKiB : 160 * kKiB, false, isa.streams};
+    const Index tile_bytes = axes[0].size == 1 ? 288 * kKiB : 160 * kKiB;
+    // Past 32 MiB malloc maps new pages, and zeroing those leaves them in the cache.
+    return {tile_bytes, false, bytes >= 12 * kMiB && bytes < 32 * kMiB, isa.streams};
 }
 
 Plan::Plan(const Axes& axes, const InstructionSet& isa, const Tuning& tuning) : tuning_(tuning) {

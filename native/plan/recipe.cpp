@@ -47,12 +47,30 @@ Offer offer_items(const Axes& axes) {
             }};
 }
 
+std::optional<Offer> offer_fill(const Axes& axes) {
+    const Index width = axes[0].size;
+    if (axes.size() < 2 || axes[1].src != 0 || axes[1].dst != width || kLane % width != 0)
+        return {};
+    const Index row_bytes = axes[1].size * width;
+    if (row_bytes < 2 * kLine) return {};
+    return Offer{3.0 / kLane, [&axes, width, row_bytes] {
+                     Recipe recipe;
+                     recipe.kernel = Kernel::fill;
+                     recipe.width = width;
+                     for (const Offsets row : enumerate(Axes(axes.begin() + 2, axes.end()))) {
+                         recipe.steps.push_back({row, 0, std::int32_t(row_bytes), 0});
+                     }
+                     return recipe;
+                 }};
+}
+
 Recipe cheapest_recipe(const Axes& axes, const InstructionSet& isa) {
     Offer best = offer_items(axes);
     const auto consider = [&](std::optional<Offer> offer) {
         if (offer && offer->cost < best.cost) best = std::move(*offer);
     };
     if (axes[0].size < kLane) {
+        consider(offer_fill(axes));
         consider(offer_transpose(axes, isa.lanes));
         // A shuffle is slow to plan, and cannot beat a transpose that fills its registers.
         constexpr double kCheapestShuffle = 0.33;

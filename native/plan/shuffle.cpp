@@ -180,7 +180,10 @@ std::optional<Offer> offer_shuffle(const Axes& axes) {
     };
     Index run = axes[0].size;
     for (std::size_t cut = 1; cut < axes.size() && axes[cut].dst == run; run *= axes[cut++].size) {
-        const Index stretch = std::min(axes[cut].size, kLane / std::gcd(run, kLane));
+        // Whole lanes of the destination and, where bytes are repeated, of the source too.
+        const Index step = std::abs(axes[cut].src);
+        const Index narrower = step > 0 && step < run ? std::gcd(step, run) : run;
+        const Index stretch = std::min(axes[cut].size, kLane / std::gcd(narrower, kLane));
         consider({cut, stretch}, true);
         consider({cut, stretch}, false);
         for (std::size_t planes = cut + 1; planes < axes.size(); ++planes) {

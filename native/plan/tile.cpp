@@ -79,13 +79,15 @@ void stage(Axes& tile, TileShape& shape) {
 
 // Staging costs a second pass, which pays unless the kernel's own writes are kind to the cache.
 bool gains_from_staging(const Axes& tile, const Recipe& direct, const Tuning& tuning) {
-    if (direct.kernel == Kernel::transpose) {
-        // Each strip adds a little to every column, and must find its line still in the cache.
-        return !tuning.cached || crowds_a_cache_set(direct.columns, direct.columns.size());
-    }
+    // Each strip of a transpose adds a little to every column, and must find its line still cached.
+    if (crowds_a_cache_set(direct.columns, direct.columns.size())) return true;
+    if (tuning.cached) return false;
+    if (tuning.stream && tuning.cold) return true;
+    if (direct.kernel == Kernel::transpose && coverage(tile, &Axis::src, 0).bytes < kLongRun)
+        return true;
     const Coverage written = coverage(tile, &Axis::dst, 0);
     const bool few_long_runs = written.bytes >= kLongRun && volume(written.outer) <= kFewRuns;
-    return !tuning.cached && !few_long_runs && tile[0].size < kLongRun / 2;
+    return !few_long_runs && tile[0].size < kLongRun / 2;
 }
 
 // An offset in each cache line that the tile reads, wherever the tile starts in a line.

@@ -11,6 +11,7 @@ namespace shapewise {
 struct Tuning {
     Index tile_bytes;
     bool cached;  // both arrays fit the cache, so only aliasing is worth avoiding
+    bool cold;    // the destination is probably in no cache, so even long runs gain from streaming
     bool stream;  // staged tiles bypass the cache on their way out
 };
 

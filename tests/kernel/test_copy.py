@@ -151,3 +151,12 @@ def test_channels_are_split_merged_and_reversed(length, channels, item_size):
         target = np.zeros(source.shape, source.dtype)
         kernel.copy_array(target, source)
         assert target.tobytes() == source.tobytes()
+
+
+@pytest.mark.parametrize("item_size", [1, 2, 3, 4, 8])
+@pytest.mark.parametrize(("rows", "repeats"), [(999, 2), (999, 3), (99, 8), (3, 129), (1, 50_001)])
+def test_items_are_repeated(rows, repeats, item_size):
+    source = np.broadcast_to(noise((rows, 1), item_size), (rows, repeats))
+    target = np.zeros(source.shape, source.dtype)
+    kernel.copy_array(target, source)
+    assert target.tobytes() == source.tobytes()

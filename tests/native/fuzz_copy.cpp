@@ -44,7 +44,7 @@ class Fuzzer {
 
         CopyOptions options{&isa, int(between(1, 4)), {}};
         // Small tiles take small arrays through the paths that large arrays take.
-        if (!one_in(4)) options.tuning = {between(64, 40000), one_in(3), one_in(2)};
+        if (!one_in(4)) options.tuning = {between(64, 40000), one_in(3), one_in(2), one_in(2)};
         Copy copy(target.data() + origin.dst, (overlap ? target : source).data() + origin.src, axes,
                   options);
         while (!copy.advance(std::chrono::milliseconds(between(0, 1)))) continue;
