@@ -40,14 +40,15 @@ SHAPEWISE_INLINE void turn(Byte* dst, const Index* columns, const Byte* const* r
         for (int i = 0; i < count; ++i) registers[i] = zipped[i];
     }
 
+    asm("" : "+r"(dst));  // keeps it a base register: otherwise each store gets an addition
     SHAPEWISE_UNROLL
     for (int column = 0; column < Breadth; ++column) {
         if constexpr (count == per_lane) {
             store(dst + columns[column], registers[column]);
         } else {
             constexpr int sharing = per_lane / count;
-            const auto pieces = Vector<Height * Width, 1>(registers[column / sharing]);
-            store(dst + columns[column], pieces[column % sharing]);
+            store_piece<Height * Width>(dst + columns[column], Lane(registers[column / sharing]),
+                                        column % sharing);
         }
     }
 }

@@ -95,6 +95,16 @@ SHAPEWISE_INLINE Lane load_start(const Byte* from) {
     }
 }
 
+// Stores the `index`th piece of `Bytes` bytes.
+template <int Bytes>
+SHAPEWISE_INLINE void store_piece(Byte* to, Lane lane, int index) {
+#if defined(__SSE2__)
+    // The compiler's own choice here, pextrq, takes twice as long.
+    if (Bytes == 8 && index == 1) return _mm_storeh_pi(reinterpret_cast<__m64*>(to), __m128(lane));
+#endif
+    store(to, Vector<Bytes, 1>(lane)[index]);
+}
+
 // One register from `Lanes` separate lanes.
 template <int Lanes>
 SHAPEWISE_INLINE Vector<1, Lanes> join(const Lane* lanes) {
