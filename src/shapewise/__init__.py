@@ -4,18 +4,7 @@ from shapewise.core.layout import Layout
 from shapewise.core.shape import Shape
 from shapewise.errors import AxisError, DTypeError, Error, NotationError, ShapeError, ViewError
 from shapewise.kernel import get_num_threads, set_num_threads
-from shapewise.ops import (
-    Plan,
-    contiguous,
-    explain,
-    numel,
-    rearrange,
-    reduce,
-    repeat,
-    reshape,
-    shape,
-    view,
-)
+from shapewise.ops import Plan, contiguous, explain, numel, shape
 
 # This rebinds the name of the subpackage, which Python sets only once, on first import.
 from shapewise.tensor import Tensor, concat, dot, stack, tensor
@@ -56,6 +45,7 @@ from shapewise.tensor.ranked import (
     Tensor5d,
     Tensor6d,
 )
+from shapewise.tensor.static.functions import rearrange, reduce, repeat, reshape, view
 
 __all__ = [
     "AxisError",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +43,8 @@ class NumpyBackend(BaseBackend):
         return int(x.itemsize)
 
     def dtype_name(self, x: Any) -> str:
+        if under_dynamo():  # whose arrays show no dtype
+            return str(sys.modules["torch"].from_numpy(x).dtype).rpartition(".")[2]
         return str(x.dtype)
 
     def is_contiguous(self, x: Any, order: str = "C") -> bool:

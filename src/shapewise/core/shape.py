@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, NoReturn, Self, SupportsIndex, overload
+from typing import Any, Literal, NoReturn, Self, SupportsIndex, overload
 
 from shapewise.core.axes import resolve_axes, resolve_axis, resolve_index, resolve_permutation
 from shapewise.core.dynamo import offer_shape_functions, traceable
@@ -108,6 +108,22 @@ class Shape(tuple[int, ...]):
         """The number of elements: 1 at rank 0, and 0 if any size is 0."""
         return self._count
 
+    @overload
+    def dims(self, ndim: Literal[0]) -> tuple[()]: ...
+    @overload
+    def dims(self, ndim: Literal[1]) -> tuple[int]: ...
+    @overload
+    def dims(self, ndim: Literal[2]) -> tuple[int, int]: ...
+    @overload
+    def dims(self, ndim: Literal[3]) -> tuple[int, int, int]: ...
+    @overload
+    def dims(self, ndim: Literal[4]) -> tuple[int, int, int, int]: ...
+    @overload
+    def dims(self, ndim: Literal[5]) -> tuple[int, int, int, int, int]: ...
+    @overload
+    def dims(self, ndim: Literal[6]) -> tuple[int, int, int, int, int, int]: ...
+    @overload
+    def dims(self, ndim: int) -> tuple[int, ...]: ...
     def dims(self, ndim: int) -> tuple[int, ...]:
         """The sizes, for unpacking, after a check that there are exactly `ndim`."""
         if read_size(ndim, "a rank") != len(self):

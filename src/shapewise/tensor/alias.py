@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import typing
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 from types import GenericAlias, UnionType
 from typing import Any, TypeAlias, TypeVar, Union, get_args, get_origin
 
@@ -14,40 +17,47 @@ from shapewise.tensor.static import DTypeT
 # A dtype class, a union of them or a TypeVar; and a rank. None allows any.
 Demands: TypeAlias = tuple[Any, int | None]
 
-_OWN = frozenset({"of", "_demands", "_check", "_dtype_names"})
+
+def subscribe(origin: Any, arguments: Any) -> TensorAlias:
+    """`Tensor[dtype]`, or `Tensor[dtype, rank]` as the ranked aliases and `typing` write it."""
+    given = arguments if isinstance(arguments, tuple) else (arguments,)
+    if len(given) == 1:
+        given = (*given, Any)
+    if len(given) != 2 or not (given[1] in (Any, *RANKS) or isinstance(given[1], TypeVar)):
+        raise TypeError(
+            f"Tensor[...] takes one dtype, not {arguments!r}\n"
+            "  for a rank, write Tensor2d[float32]; for several dtypes, Tensor[int32 | int64]"
+        )
+    _names_in(given[0])  # refuses what is no dtype
+    return _alias(origin, given)
 
 
-class TensorAlias(GenericAlias):
+@lru_cache(maxsize=512)
+def _alias(origin: Any, arguments: tuple[Any, Any]) -> TensorAlias:
+    return TensorAlias(origin, arguments)
+
+
+# Dynamo evaluates the attributes of what derives from typing's _Final, and of any other alias it
+# would have to trace __getattribute__, which it cannot.
+class TensorAlias(GenericAlias, typing._Final, _root=True):  # type: ignore[name-defined, misc, call-arg]
     """A plain alias would hand `of` to the class, which cannot see the type arguments."""
 
-    @classmethod
-    def subscribe(cls, origin: type, arguments: Any) -> TensorAlias:
-        given = arguments if isinstance(arguments, tuple) else (arguments,)
-        dtype, rank, *extra = (*given, Any) if len(given) == 1 else given or (None, None)
-        if extra or not (rank is Any or rank in RANKS or isinstance(rank, TypeVar)):
-            raise TypeError(
-                f"Tensor[...] takes one dtype, not {arguments!r}\n"
-                "  for a rank, write Tensor2d[float32]; for several dtypes, Tensor[int32 | int64]"
-            )
-        if not isinstance(dtype, TypeVar):
-            _names_in(dtype)
-        return cls(origin, (dtype, rank))
+    __origin__: Any
 
     def __getattribute__(self, name: str) -> Any:
-        if name in _OWN:
+        if name in ("of", "_demands"):
             return object.__getattribute__(self, name)
         return super().__getattribute__(name)
 
     def __getitem__(self, arguments: Any) -> TensorAlias:
-        return TensorAlias.subscribe(self.__origin__, super().__getitem__(arguments).__args__)
+        return subscribe(self.__origin__, super().__getitem__(arguments).__args__)
 
     def __repr__(self) -> str:
         dtype, rank = self._demands()
         name = "Tensor" if rank is None else f"Tensor{rank}d"
-        if dtype is None:
-            return name
-        shown = dtype.__name__ if isinstance(dtype, TypeVar) else " | ".join(_names_in(dtype) or ())
-        return f"{name}[{shown}]"
+        if isinstance(dtype, TypeVar):
+            return f"{name}[{dtype.__name__}]"
+        return name if dtype is None else f"{name}[{' | '.join(_names_in(dtype) or ())}]"
 
     def __call__(self, x: object, names: NamesLike | None = None) -> Any:
         return self.of(self.__origin__(x, names))
@@ -57,21 +67,33 @@ class TensorAlias(GenericAlias):
         is_open = dtype is DTypeT or (not isinstance(dtype, TypeVar) and _names_in(dtype) is None)
         return None if is_open else dtype, RANKS.index(rank) if rank in RANKS else None
 
-    def of(self, x: object) -> Any:
-        """`x` as a Tensor of this type. It checks, and never casts."""
-        tensor = self.__origin__.of(x)
-        dtype, rank = self._demands()
-        names = None if dtype is None else _names_in(dtype)
-        if names is not None and tensor._backend.dtype_name(tensor.array) not in names:
-            raise DTypeError(
-                f"expected {self!r}, and found {tensor._spec()}\n"
-                f"  of never casts; to convert, use astype(sw.{names[0]})"
-            )
-        if rank is not None and tensor.ndim != rank:
-            raise ShapeError(
-                f"expected {self!r}, and found {tensor._spec()}, which has rank {tensor.ndim}"
-            )
-        return tensor
+    @cached_property
+    def of(self) -> Callable[[object], Any]:
+        """A function and not a method, since Dynamo calls no method of a typing object."""
+        wrap, expected = self.__origin__._as_tensor, repr(self)
+        allowed, rank = _names_in(self.__args__[0]), self._demands()[1]
+
+        def of(x: object) -> Any:
+            tensor = wrap(x)
+            if allowed is not None and _dtype_name(tensor) not in allowed:
+                raise DTypeError(
+                    f"expected {expected}, and found {tensor._spec()}\n"
+                    f"  of never casts; to convert, use astype(sw.{allowed[0]})"
+                )
+            if rank is not None and tensor.ndim != rank:
+                raise ShapeError(
+                    f"expected {expected}, and found {tensor._spec()}, which has rank {tensor.ndim}"
+                )
+            return tensor
+
+        of.__doc__ = self.__origin__.of.__doc__
+        return of
+
+
+def _dtype_name(tensor: Any) -> str:
+    """Byte order is no part of a type, and NumPy shows it only where it is not the machine's."""
+    name: str = tensor._backend.dtype_name(tensor.array)
+    return tensor.dtype.name if name[0] in "<>" else name
 
 
 def _names_in(dtype: Any) -> tuple[str, ...] | None:

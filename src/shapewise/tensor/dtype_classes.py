@@ -24,8 +24,9 @@ class _NumpyDType:
                 f"NumPy has no dtype {owner.name} here\n"
                 "  bfloat16 and the float8 formats come with the package ml-dtypes"
             ) from None
-        owner.dtype = np.dtype(scalar)
-        return owner.dtype
+        dtype: np.dtype[Any] = np.dtype(scalar)
+        owner.dtype = dtype
+        return dtype
 
 
 class _Known(DType):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from shapewise.backends import find_backend
 from shapewise.backends.pytrees import PytreeNode
 from shapewise.core.names import NamesLike, read_names
-from shapewise.tensor.alias import Demands, TensorAlias
+from shapewise.tensor.alias import Demands, subscribe
 from shapewise.tensor.sources import as_array, names_of
 from shapewise.tensor.static import DTypeT, RankT, Static
 
@@ -41,19 +41,16 @@ class Tensor(Static[DTypeT, RankT]):
     def __class_getitem__(cls, arguments: Any) -> Any:
         if cls is not Tensor:  # a subclass has type parameters of its own
             return super().__class_getitem__(arguments)  # type: ignore[misc]
-        return TensorAlias.subscribe(cls, arguments)
+        return subscribe(cls, arguments)
 
     @classmethod
     def _demands(cls) -> Demands:
         return None, None
 
-    @classmethod
-    def of(cls, x: object) -> Self:
-        """`x` as a Tensor of this type, as in `Tensor2d[int64].of(x)`. It checks, and never casts.
-
-        A wrong dtype is a DTypeError, and a wrong rank a ShapeError. Names are kept.
-        """
-        return x if isinstance(x, cls) else cls(x)
+    @staticmethod
+    def _as_tensor(x: object) -> Tensor:
+        # Dynamo can call the class by its global name, and not as the origin of an alias.
+        return x if isinstance(x, Tensor) else Tensor(x)
 
     def __repr__(self) -> str:
         backend = find_backend(self._array)

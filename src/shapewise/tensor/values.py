@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import operator
+import sys
 from typing import Any, Self
 
+import numpy as np
+
+from shapewise.backends import Backend
+from shapewise.core.dtypes import DType
 from shapewise.core.sizes import known_unequal, read_size
 from shapewise.errors import DTypeError, ShapeError
 from shapewise.tensor.base import TensorBase
@@ -18,13 +23,20 @@ class Values(TensorBase):
         return self._same_axes(self._backend.copy(self._array))
 
     def astype(self, dtype: Any) -> Self:
-        """The elements in another dtype, given as the library's own or as NumPy's."""
+        """The elements in another dtype, given as shapewise's, the library's own or NumPy's."""
         if dtype is None:  # NumPy would read it as float64
             raise DTypeError(f"cannot convert {self._spec()} to None\n  name a dtype")
+        name = dtype.name if isinstance(dtype, type) and issubclass(dtype, DType) else None
+        backend = self._backend
         try:
-            array = self._backend.astype(self._array, dtype)
+            array = backend.astype(self._array, dtype if name is None else _own(backend, dtype))
         except TypeError as error:
             raise DTypeError(f"cannot convert {self._spec()} to {dtype!r}\n  {error}") from error
+        if name is not None and backend.name == "JAX" and backend.dtype_name(array) != name:
+            raise DTypeError(  # the result's static type would be wrong
+                f"cannot convert {self._spec()} to {name}\n"
+                f"  JAX gives {backend.dtype_name(array)} unless jax_enable_x64 is set"
+            )
         return self._same_axes(array)
 
     def tolist(self) -> Any:
@@ -58,3 +70,10 @@ class Values(TensorBase):
     def _readable(self) -> Any:
         self._backend.check_readable(self._array)
         return self._array
+
+
+def _own(backend: Backend, dtype: Any) -> Any:
+    """A dtype class as the library takes it. torch has some that NumPy lacks."""
+    if backend.name == "torch" and hasattr(sys.modules["torch"], dtype.name):
+        return getattr(sys.modules["torch"], dtype.name)
+    return getattr(np, dtype.name, None) or dtype.dtype

@@ -1,0 +1,208 @@
+# The functions that give a Tensor another rank or dtype. `ops` lies below Tensor and cannot name
+# it, so there each returns the type of its argument.
+
+# mypy: disable-error-code="overload-overlap"
+# pyright: reportOverlappingOverload=false
+
+from typing import Any, TypeAlias, TypeVar, overload
+
+from shapewise.core.sizes import SizesLike
+from shapewise.core.views import Order
+from shapewise.ops.patterns import Reduction
+from shapewise.tensor.public import Tensor
+from shapewise.tensor.ranks import Rank0, Rank1, Rank2, Rank3, Rank4, Rank5, Rank6
+from shapewise.tensor.static.common import PastRank6, Size
+
+__all__ = ["rearrange", "reduce", "repeat", "reshape", "view"]
+
+_Array = TypeVar("_Array")
+_Out = TypeVar("_Out")
+_DType = TypeVar("_DType")
+_Arrays: TypeAlias = list[_Array] | tuple[_Array, ...]
+_Tensor = TypeVar("_Tensor", bound=Tensor)
+
+@overload
+def reshape(
+    x: Tensor[_DType],
+    shape: PastRank6,
+    *,
+    copy: bool | None = None,
+    order: Order = "C",
+    out: None = None,
+) -> Tensor[_DType]: ...
+@overload
+def reshape(
+    x: Tensor[_DType],
+    shape: tuple[()],
+    *,
+    copy: bool | None = None,
+    order: Order = "C",
+    out: None = None,
+) -> Tensor[_DType, Rank0]: ...
+@overload
+def reshape(
+    x: Tensor[_DType],
+    shape: tuple[Size] | int,
+    *,
+    copy: bool | None = None,
+    order: Order = "C",
+    out: None = None,
+) -> Tensor[_DType, Rank1]: ...
+@overload
+def reshape(
+    x: Tensor[_DType],
+    shape: tuple[Size, Size],
+    *,
+    copy: bool | None = None,
+    order: Order = "C",
+    out: None = None,
+) -> Tensor[_DType, Rank2]: ...
+@overload
+def reshape(
+    x: Tensor[_DType],
+    shape: tuple[Size, Size, Size],
+    *,
+    copy: bool | None = None,
+    order: Order = "C",
+    out: None = None,
+) -> Tensor[_DType, Rank3]: ...
+@overload
+def reshape(
+    x: Tensor[_DType],
+    shape: tuple[Size, Size, Size, Size],
+    *,
+    copy: bool | None = None,
+    order: Order = "C",
+    out: None = None,
+) -> Tensor[_DType, Rank4]: ...
+@overload
+def reshape(
+    x: Tensor[_DType],
+    shape: tuple[Size, Size, Size, Size, Size],
+    *,
+    copy: bool | None = None,
+    order: Order = "C",
+    out: None = None,
+) -> Tensor[_DType, Rank5]: ...
+@overload
+def reshape(
+    x: Tensor[_DType],
+    shape: tuple[Size, Size, Size, Size, Size, Size],
+    *,
+    copy: bool | None = None,
+    order: Order = "C",
+    out: None = None,
+) -> Tensor[_DType, Rank6]: ...
+@overload
+def reshape(
+    x: Tensor[_DType],
+    shape: SizesLike,
+    *,
+    copy: bool | None = None,
+    order: Order = "C",
+    out: None = None,
+) -> Tensor[_DType]: ...
+@overload
+def reshape(
+    x: _Array, shape: SizesLike, *, copy: bool | None = None, order: Order = "C", out: None = None
+) -> _Array: ...
+@overload
+def reshape(
+    x: object, shape: SizesLike, *, copy: bool | None = None, order: Order = "C", out: _Out
+) -> _Out: ...
+@overload
+def view(x: Tensor[_DType], shape: PastRank6) -> Tensor[_DType]: ...
+@overload
+def view(x: Tensor[_DType], shape: tuple[()]) -> Tensor[_DType, Rank0]: ...
+@overload
+def view(x: Tensor[_DType], shape: tuple[Size] | int) -> Tensor[_DType, Rank1]: ...
+@overload
+def view(x: Tensor[_DType], shape: tuple[Size, Size]) -> Tensor[_DType, Rank2]: ...
+@overload
+def view(x: Tensor[_DType], shape: tuple[Size, Size, Size]) -> Tensor[_DType, Rank3]: ...
+@overload
+def view(x: Tensor[_DType], shape: tuple[Size, Size, Size, Size]) -> Tensor[_DType, Rank4]: ...
+@overload
+def view(
+    x: Tensor[_DType], shape: tuple[Size, Size, Size, Size, Size]
+) -> Tensor[_DType, Rank5]: ...
+@overload
+def view(
+    x: Tensor[_DType], shape: tuple[Size, Size, Size, Size, Size, Size]
+) -> Tensor[_DType, Rank6]: ...
+@overload
+def view(x: Tensor[_DType], shape: SizesLike) -> Tensor[_DType]: ...
+@overload
+def view(x: _Array, shape: SizesLike) -> _Array: ...
+@overload
+def rearrange(
+    x: Tensor[_DType],
+    pattern: str,
+    /,
+    *,
+    copy: bool | int | None = None,
+    out: int | None = None,
+    **sizes: Any,
+) -> Tensor[_DType]: ...
+@overload
+def rearrange(
+    x: _Arrays[_Tensor],
+    pattern: str,
+    /,
+    *,
+    copy: bool | int | None = None,
+    out: int | None = None,
+    **sizes: Any,
+) -> Tensor: ...
+@overload
+def rearrange(
+    x: _Arrays[_Array],
+    pattern: str,
+    /,
+    *,
+    copy: bool | int | None = None,
+    out: int | None = None,
+    **sizes: Any,
+) -> _Array: ...
+@overload
+def rearrange(
+    x: _Array,
+    pattern: str,
+    /,
+    *,
+    copy: bool | int | None = None,
+    out: int | None = None,
+    **sizes: Any,
+) -> _Array: ...
+@overload
+def rearrange(
+    x: object, pattern: str, /, *, copy: bool | int | None = None, out: _Out, **sizes: Any
+) -> _Out: ...
+@overload
+def repeat(
+    x: Tensor[_DType], pattern: str, /, *, copy: bool | int | None = None, **sizes: Any
+) -> Tensor[_DType]: ...
+@overload
+def repeat(
+    x: _Arrays[_Tensor], pattern: str, /, *, copy: bool | int | None = None, **sizes: Any
+) -> Tensor: ...
+@overload
+def repeat(
+    x: _Arrays[_Array], pattern: str, /, *, copy: bool | int | None = None, **sizes: Any
+) -> _Array: ...
+@overload
+def repeat(
+    x: _Array, pattern: str, /, *, copy: bool | int | None = None, **sizes: Any
+) -> _Array: ...
+@overload
+def reduce(x: Tensor, pattern: str, reduction: Reduction = ..., /, **sizes: Any) -> Tensor: ...
+@overload
+def reduce(
+    x: _Arrays[_Tensor], pattern: str, reduction: Reduction = ..., /, **sizes: Any
+) -> Tensor: ...
+@overload
+def reduce(
+    x: _Arrays[_Array], pattern: str, reduction: Reduction = ..., /, **sizes: Any
+) -> _Array: ...
+@overload
+def reduce(x: _Array, pattern: str, reduction: Reduction = ..., /, **sizes: Any) -> _Array: ...
