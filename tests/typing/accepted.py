@@ -176,6 +176,26 @@ def unknown_goes_anywhere(x: Tensor2d[float32], plain: Tensor, value: Any) -> li
         sw.reshape(counts, shape),
         sw.view(counts, value),
         sw.stack([counts, counts]),
+        counts.squeeze(value),
+        counts.sum(value),
+        counts.var(keepdim=value),
+        counts.argmax(0, keepdim=value),
+        plain.sum(value),
+        plain.any(value).astype(value),
+        counts.reshape_as(value),
+        counts.align_as(value),
+        x.astype(value).softmax(0).reshape_as(plain),
+    ]
+
+
+def unknown_arrays_are_not_tensors(value: Any, values: list[Any]) -> list[np.ndarray]:
+    return [
+        sw.reshape(value, (2, 3)),
+        sw.view(value, -1),
+        sw.rearrange(value, "a -> a"),
+        sw.rearrange(values, "n a -> a n"),
+        sw.repeat(value, "a -> a 2"),
+        sw.reduce(value, "a ->", "sum"),
     ]
 
 

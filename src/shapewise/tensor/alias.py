@@ -45,7 +45,7 @@ class TensorAlias(GenericAlias, typing._Final, _root=True):  # type: ignore[name
     __origin__: Any
 
     def __getattribute__(self, name: str) -> Any:
-        if name in ("of", "_demands"):
+        if name in ("of", "_demands", "__dict__"):
             return object.__getattribute__(self, name)
         return super().__getattribute__(name)
 

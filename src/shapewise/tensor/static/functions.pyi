@@ -1,10 +1,10 @@
 # The functions that give a Tensor another rank or dtype. `ops` lies below Tensor and cannot name
-# it, so there each returns the type of its argument.
+# it, so there each returns the type of its argument. Only an argument of unknown type matches Never.
 
-# mypy: disable-error-code="overload-overlap"
+# mypy: disable-error-code="overload-overlap, overload-cannot-match"
 # pyright: reportOverlappingOverload=false
 
-from typing import Any, TypeAlias, TypeVar, overload
+from typing import Any, Never, TypeAlias, TypeVar, overload
 
 from shapewise.core.sizes import SizesLike
 from shapewise.core.views import Order
@@ -21,6 +21,10 @@ _DType = TypeVar("_DType")
 _Arrays: TypeAlias = list[_Array] | tuple[_Array, ...]
 _Tensor = TypeVar("_Tensor", bound=Tensor)
 
+@overload
+def reshape(
+    x: Never, shape: SizesLike, *, copy: bool | None = None, order: Order = "C", out: None = None
+) -> Any: ...
 @overload
 def reshape(
     x: Tensor[_DType],
@@ -111,6 +115,8 @@ def reshape(
     x: object, shape: SizesLike, *, copy: bool | None = None, order: Order = "C", out: _Out
 ) -> _Out: ...
 @overload
+def view(x: Never, shape: SizesLike) -> Any: ...
+@overload
 def view(x: Tensor[_DType], shape: PastRank6) -> Tensor[_DType]: ...
 @overload
 def view(x: Tensor[_DType], shape: tuple[()]) -> Tensor[_DType, Rank0]: ...
@@ -134,6 +140,16 @@ def view(
 def view(x: Tensor[_DType], shape: SizesLike) -> Tensor[_DType]: ...
 @overload
 def view(x: _Array, shape: SizesLike) -> _Array: ...
+@overload
+def rearrange(
+    x: Never,
+    pattern: str,
+    /,
+    *,
+    copy: bool | int | None = None,
+    out: int | None = None,
+    **sizes: Any,
+) -> Any: ...
 @overload
 def rearrange(
     x: Tensor[_DType],
@@ -179,6 +195,8 @@ def rearrange(
     x: object, pattern: str, /, *, copy: bool | int | None = None, out: _Out, **sizes: Any
 ) -> _Out: ...
 @overload
+def repeat(x: Never, pattern: str, /, *, copy: bool | int | None = None, **sizes: Any) -> Any: ...
+@overload
 def repeat(
     x: Tensor[_DType], pattern: str, /, *, copy: bool | int | None = None, **sizes: Any
 ) -> Tensor[_DType]: ...
@@ -194,6 +212,8 @@ def repeat(
 def repeat(
     x: _Array, pattern: str, /, *, copy: bool | int | None = None, **sizes: Any
 ) -> _Array: ...
+@overload
+def reduce(x: Never, pattern: str, reduction: Reduction = ..., /, **sizes: Any) -> Any: ...
 @overload
 def reduce(x: Tensor, pattern: str, reduction: Reduction = ..., /, **sizes: Any) -> Tensor: ...
 @overload

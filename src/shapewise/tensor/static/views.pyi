@@ -5,7 +5,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from types import EllipsisType
-from typing import Any, Generic, Self, SupportsIndex, overload
+from typing import Any, Generic, Never, Self, SupportsIndex, overload
 
 from shapewise.core.names import Dim, Dims
 from shapewise.core.sizes import SizesLike
@@ -79,6 +79,8 @@ class StaticViews(Indexing, Generic[DTypeT, RankT]):
     def unflatten(
         self, dim: Dim, sizes: SizesLike | Mapping[str, int] | Sequence[tuple[str | None, int]]
     ) -> Tensor[DTypeT]: ...
+    @overload
+    def squeeze(self, dim: Never) -> Tensor[DTypeT]: ...
     @overload
     def squeeze(self: Tensor[Any, Above[Next]], dim: int | str) -> Tensor[DTypeT, Next]: ...
     @overload
