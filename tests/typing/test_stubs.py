@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import operator
 import runpy
 from pathlib import Path
 
@@ -54,6 +55,33 @@ def test_asserted_types_hold(convert, program, monkeypatch):
         second = {"unknown_stays_unknown": [x], "variables": [x.astype(sw.float64)]}
         function(x, *second.get(program, []))
     assert set(checked) == {True}
+
+
+REAL, COMPLEX = ["float16", "float32", "float64"], ["complex64", "complex128"]
+INTEGERS = ["int8", "int16", "int32", "int64", "uint8"]
+
+
+@pytest.mark.parametrize("convert", [np.asarray, torch.tensor, jnp.asarray, da.from_array])
+@pytest.mark.parametrize("dtype", [*REAL, *COMPLEX, *INTEGERS, "bfloat16"])
+def test_libraries_keep_the_dtypes_that_the_stubs_keep(convert, dtype):
+    def binary(names, number):
+        pairs = [(x, number), (number, x), (x, x), (x, x[0])]
+        return [getattr(operator, name)(*pair) for name in names.split() for pair in pairs]
+
+    with jax.enable_x64():
+        x = sw.tensor(convert(np.array([1, 2]))).astype(getattr(sw, dtype))
+        results = [-x, +x]
+        if dtype not in COMPLEX:
+            results += [abs(x), x.max(), x.min(0)]
+        if dtype in [*REAL, "bfloat16"]:
+            results += [x.softmax(0)]
+        if dtype in REAL:
+            results += [x.var(), x.std(0), *binary("floordiv mod", 2.0)]
+        if dtype in REAL + COMPLEX:
+            results += [x.sum(), x.prod(0), x.mean(0), *binary("add sub mul truediv pow", 2.0)]
+        if dtype in INTEGERS:
+            results += binary("add sub mul floordiv mod pow and_ or_ xor lshift rshift", 2)
+    assert [result.dtype for result in results] == [x.dtype] * len(results)
 
 
 def test_a_method_returns_self_only_if_it_keeps_dtype_and_rank():

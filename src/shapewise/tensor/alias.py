@@ -39,7 +39,7 @@ def _alias(origin: Any, arguments: tuple[Any, Any]) -> TensorAlias:
 
 # Dynamo evaluates the attributes of what derives from typing's _Final, and of any other alias it
 # would have to trace __getattribute__, which it cannot.
-class TensorAlias(GenericAlias, typing._Final, _root=True):  # type: ignore[name-defined, misc, call-arg]
+class TensorAlias(GenericAlias, typing._Final, _root=True):  # type: ignore[misc, call-arg]
     """A plain alias would hand `of` to the class, which cannot see the type arguments."""
 
     __origin__: Any

@@ -1,5 +1,6 @@
 # The functions that give a Tensor another rank or dtype. `ops` lies below Tensor and cannot name
-# it, so there each returns the type of its argument. Only an argument of unknown type matches Never.
+# it, so there each returns the type of its argument.
+# Only an argument of unknown type matches Never.
 
 # mypy: disable-error-code="overload-overlap, overload-cannot-match"
 # pyright: reportOverlappingOverload=false
@@ -142,7 +143,7 @@ def view(x: Tensor[_DType], shape: SizesLike) -> Tensor[_DType]: ...
 def view(x: _Array, shape: SizesLike) -> _Array: ...
 @overload
 def rearrange(
-    x: Never,
+    x: _Arrays[Never],
     pattern: str,
     /,
     *,
@@ -195,7 +196,9 @@ def rearrange(
     x: object, pattern: str, /, *, copy: bool | int | None = None, out: _Out, **sizes: Any
 ) -> _Out: ...
 @overload
-def repeat(x: Never, pattern: str, /, *, copy: bool | int | None = None, **sizes: Any) -> Any: ...
+def repeat(
+    x: _Arrays[Never], pattern: str, /, *, copy: bool | int | None = None, **sizes: Any
+) -> Any: ...
 @overload
 def repeat(
     x: Tensor[_DType], pattern: str, /, *, copy: bool | int | None = None, **sizes: Any
@@ -213,7 +216,7 @@ def repeat(
     x: _Array, pattern: str, /, *, copy: bool | int | None = None, **sizes: Any
 ) -> _Array: ...
 @overload
-def reduce(x: Never, pattern: str, reduction: Reduction = ..., /, **sizes: Any) -> Any: ...
+def reduce(x: _Arrays[Never], pattern: str, reduction: Reduction = ..., /, **sizes: Any) -> Any: ...
 @overload
 def reduce(x: Tensor, pattern: str, reduction: Reduction = ..., /, **sizes: Any) -> Tensor: ...
 @overload
