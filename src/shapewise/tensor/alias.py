@@ -18,6 +18,7 @@ from shapewise.tensor.static import DTypeT
 Demands: TypeAlias = tuple[Any, int | None]
 
 
+@lru_cache(maxsize=512)
 def subscribe(origin: Any, arguments: Any) -> TensorAlias:
     """`Tensor[dtype]`, or `Tensor[dtype, rank]` as the ranked aliases and `typing` write it."""
     given = arguments if isinstance(arguments, tuple) else (arguments,)
@@ -29,12 +30,7 @@ def subscribe(origin: Any, arguments: Any) -> TensorAlias:
             "  for a rank, write Tensor2d[float32]; for several dtypes, Tensor[int32 | int64]"
         )
     _names_in(given[0])  # refuses what is no dtype
-    return _alias(origin, given)
-
-
-@lru_cache(maxsize=512)
-def _alias(origin: Any, arguments: tuple[Any, Any]) -> TensorAlias:
-    return TensorAlias(origin, arguments)
+    return TensorAlias(origin, given)
 
 
 # Dynamo evaluates the attributes of what derives from typing's _Final, and of any other alias it

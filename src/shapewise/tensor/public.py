@@ -41,7 +41,7 @@ class Tensor(Static[DTypeT, RankT]):
     def __class_getitem__(cls, arguments: Any) -> Any:
         if cls is not Tensor:  # a subclass has type parameters of its own
             return super().__class_getitem__(arguments)  # type: ignore[misc]
-        return subscribe(cls, arguments)
+        return subscribe(Tensor, arguments)
 
     @classmethod
     def _demands(cls) -> Demands:
