@@ -1,0 +1,1 @@
+"""Finding shape faults in unmodified PyTorch code, at every size."""
