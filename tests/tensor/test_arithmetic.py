@@ -212,7 +212,9 @@ T = ones(2, 3, names=("a", "b"))
     [
         (lambda: T + ones(4, names="b"), sw.ShapeError, r"\[a=2, b=3\].*\n.*'b' has sizes 3 and 4"),
         (lambda: T - T.sum("b", keepdim=True), sw.ShapeError, "1 never stretches"),
-        (lambda: ones(1, names="a") + np.ones(3), sw.ShapeError, "1 never stretches"),
+        (lambda: T + np.ones(2), sw.ShapeError, "'b' has sizes 3 and 2"),
+        (lambda: T.sum("a", "b"), TypeError, r"one list: sum\(\['a', 'b'\]\)"),
+        (lambda: operator.iadd(ones(1, names="a"), np.ones(3)), sw.ShapeError, "result is larger"),
         (lambda: operator.iadd(T, ones(2, names="c")), sw.ShapeError, "result is larger"),
         (lambda: T + object(), TypeError, "unsupported operand"),
         (lambda: T.sum("bb"), sw.AxisError, "did you mean 'b'"),
@@ -268,3 +270,30 @@ def test_dask_stays_lazy():
         weights = sw.dot(np.exp(u - t.mean("a")), t, over="d").softmax("b")
         result = sw.stack([weights, weights], "pair").argmax(["a", "b"])
         assert isinstance(np.cumsum(result, axis=0), da.Array)
+
+
+@every_library
+def test_an_unnamed_operand_broadcasts_as_in_numpy(library):
+    column, plain = np.float32([[1], [2]]), np.float32([[[1, 2, 3]], [[4, 5, 6]]])
+    t, other = sw.tensor(LIBRARIES[library](column), ("a", "b")), LIBRARIES[library](plain)
+    for result in (t * other, t * sw.tensor(other), sw.tensor(other) * t):
+        assert result.names == (None, "a", "b")
+        assert result.tolist() == (column * plain).tolist()
+
+
+def test_a_remembered_alignment_serves_only_its_own_names_and_sizes():
+    x = np.arange(9).reshape(3, 3)
+    t = sw.tensor(x, ("a", "b"))
+    for size in range(4, 1100):  # more than are remembered
+        assert (t + ones(size, names="c")).shape == (3, 3, size)
+    assert (t + t.rename("b", "a")).tolist() == (x + x.T).tolist()
+    assert sw.dot(t, t.rename(a="c"), "b").tolist() == (x @ x.T).tolist()
+    assert sw.dot(t, t.rename("b", "c"), "b").tolist() == (x @ x).tolist()
+    with pytest.raises(sw.ShapeError, match="1 never stretches"):
+        t + t.rename("b", "a")[:1]
+
+
+def test_dask_takes_a_mask_over_every_axis():
+    x = np.arange(6).reshape(2, 3)
+    t = sw.tensor(da.from_array(x), ("a", "b"))
+    assert t[t > 2].array.compute().tolist() == [3, 4, 5]

@@ -60,6 +60,9 @@ class DaskBackend(BaseBackend):
     def expand(self, x: Any, shape: Sequence[int]) -> Any:
         return _graphs().expand(x, tuple(shape))
 
+    def index(self, x: Any, key: Any) -> Any:
+        return x[key]  # Dask takes a mask over every axis only if nothing follows it
+
     def astype(self, x: Any, dtype: Any) -> Any:
         return x.astype(np.dtype(dtype))
 

@@ -2,22 +2,52 @@
 
 Fully named operands align by name: the first one's axes, then each later one's new axes. If any is
 partly named, all align from the right, and their names must agree there. An operand with no names
-aligns from the right with the result. A name has one size, so a named size of 1 never stretches.
+broadcasts from the right with the result. A name has one size among the operands, so a named size
+of 1 never stretches to meet its namesake.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 from shapewise.backends import backend_of, find_backend
 from shapewise.backends.arithmetic import restore_axes, same_library
 from shapewise.core.names import Names, format_named, read_names
-from shapewise.core.sizes import known_unequal
+from shapewise.core.sizes import are_plain, known_unequal
 from shapewise.errors import AxisError, ShapeError
 from shapewise.tensor.base import TensorBase
 from shapewise.tensor.operands import as_operand
 from shapewise.tensor.sources import as_array, names_of
+
+PlanT = TypeVar("PlanT")
+OptionT = TypeVar("OptionT", bound=Hashable)
+# An operand's new order of axes, empty if it keeps its own, and the places of its new ones.
+_Move: TypeAlias = tuple[list[int], list[int]]
+
+_MAX_PLANS = 1024
+_plans: dict[Hashable, Any] = {}
+
+
+def planned(
+    make: Callable[[Sequence[TensorBase], OptionT], PlanT],
+    tensors: Sequence[TensorBase],
+    option: OptionT,
+) -> PlanT:
+    """`make(tensors, option)`, remembered. Only its errors may read more than names and sizes."""
+    parts: list[Hashable] = [make, option]
+    for tensor in tensors:
+        sizes = tensor._array.shape
+        if not are_plain(sizes):
+            return make(tensors, option)
+        parts += (sizes, tensor._live_names())
+    key = tuple(parts)
+    plan: PlanT | None = _plans.get(key)
+    if plan is None:
+        if len(_plans) >= _MAX_PLANS:
+            _plans.clear()
+        plan = _plans[key] = make(tensors, option)
+    return plan
 
 
 def is_data(value: object) -> bool:
@@ -33,10 +63,16 @@ def in_one_library(values: Sequence[Any], lead: TensorBase) -> list[TensorBase]:
     Lists and plain NumPy arrays are constants, and are converted. NumPy also gives way to Dask.
     Other arrays may be on another device or carry gradients, so moving them is left to the caller.
     """
+    kind = type(lead._array)
+    if not [v for v in values if not isinstance(v, TensorBase) or type(v._array) is not kind]:
+        backend = lead._backend
+        for value in values:
+            backend.check_readable(value._array)
+        return list(values)
     if lead._backend.name == "NumPy":
         for value in values:
-            backend = find_backend(value._array if isinstance(value, TensorBase) else value)
-            if backend is not None and backend.name == "Dask":
+            other = find_backend(value._array if isinstance(value, TensorBase) else value)
+            if other is not None and other.name == "Dask":
                 lead = value if isinstance(value, TensorBase) else lead._holding(value)
     return [_beside(lead, value) for value in values]
 
@@ -65,17 +101,35 @@ def _beside(lead: TensorBase, value: Any) -> TensorBase:
 
 def align(tensors: Sequence[TensorBase], operation: str) -> tuple[list[Any], Names]:
     """Views of the arrays that broadcast as the rule says, and the names of their result."""
+    moves, names = planned(_plan_moves, tensors, operation)
+    arrays = []
+    for tensor, (order, added) in zip(tensors, moves, strict=True):
+        array = tensor._backend.permute(tensor._array, order) if order else tensor._array
+        arrays.append(restore_axes(array, added))
+    return arrays, names
+
+
+def _plan_moves(tensors: Sequence[TensorBase], operation: str) -> tuple[list[_Move], Names]:
     each = [tensor.names for tensor in tensors]
     names, by_name = joint_names(each, operation, tensors)
-    arrays = []
+    moves: list[_Move] = []
+    aligned = []
+    if len(tensors) == 1:  # whose sizes may be unknown, on Dask
+        return [([], [])], names
+    check_sizes(tensors, operation)
     for tensor, own in zip(tensors, each, strict=True):
-        moves = by_name and any(own) and own != names[len(names) - len(own) :]
-        arrays.append(_arranged(tensor._array, own, names) if moves else tensor._array)
-    if len(tensors) > 1:
-        check_sizes(tensors, operation)
-        if not all([any(own) and None not in own for own in each]):  # noqa: C419 (Dynamo)
-            check_broadcast(tensors, [_sizes(array) for array in arrays], names, operation)
-    return arrays, names
+        sizes = _sizes(tensor._array)
+        if by_name and any(own):
+            order = [own.index(name) for name in names if name in own]
+            rest = names[names.index(own[order[0]]) :]
+            added = [axis for axis, name in enumerate(rest) if name not in own]
+            moves.append(([] if order == sorted(order) else order, added))
+            aligned.append([sizes[own.index(name)] if name in own else 1 for name in rest])
+        else:
+            moves.append(([], []))
+            aligned.append(list(sizes))
+    check_broadcast(tensors, aligned, names, operation)
+    return moves, names
 
 
 def joint_names(
@@ -134,23 +188,12 @@ def _sizes(array: Any) -> tuple[int, ...]:
     return tuple(backend.shape(array) if backend.name in ("Dask", "array API") else array.shape)
 
 
-def _arranged(array: Any, own: Names, names: Names) -> Any:
-    """A view with its axes in the order of `names`, and size 1 for later ones that it lacks."""
-    order = [own.index(name) for name in names if name in own]
-    if order != sorted(order):
-        array = backend_of(array).permute(array, order)
-    rest = names[names.index(own[order[0]]) :]
-    return restore_axes(array, [axis for axis, name in enumerate(rest) if name not in own])
-
-
 def check_broadcast(
     tensors: Sequence[TensorBase], each: Sequence[Sequence[int]], names: Names, operation: str
 ) -> None:
-    """Refuse aligned sizes that do not broadcast, or that would stretch a named axis."""
+    """Refuse aligned sizes that do not broadcast."""
     for axis in range(-len(names), 0):
-        name = names[axis]
-        owners = [tensor for tensor in tensors if name is not None and name in tensor.names]
-        fixed = owners[0].size(name) if owners and name is not None else None
+        name, fixed = names[axis], None
         for size in [sizes[axis] for sizes in each if len(sizes) >= -axis]:
             if not known_unequal(size, 1):
                 continue

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from shapewise.backends.arithmetic import matmul
 from shapewise.core.names import Names, check_distinct
@@ -17,6 +17,7 @@ from shapewise.tensor.alignment import (
     in_one_library,
     is_data,
     joint_names,
+    planned,
 )
 from shapewise.tensor.base import TensorBase
 
@@ -37,12 +38,45 @@ class Contraction(TensorBase):
             return NotImplemented  # type: ignore[no-any-return]
         a, b = in_one_library((left, right), self)
         if a.ndim and b.ndim and None not in a.names + b.names:
-            return self._with(*_matmul_by_name(a, b))
+            return self._with(*_multiply(a, b, planned(_plan_matmul, (a, b), None)))
         return self._with(*_matmul_by_position(a, b))
+
+
+class _Step(NamedTuple):
+    """A permutation and a shape, which is None where no reshape is needed."""
+
+    order: list[int]
+    shape: list[int] | None
+
+
+class _Product(NamedTuple):
+    """How each operand becomes a stack of matrices, and how their product becomes the result."""
+
+    left: _Step
+    right: _Step
+    result: _Step
+    names: Names
 
 
 def contract(a: TensorBase, b: TensorBase, over: Sequence[str]) -> tuple[Any, Names]:
     """The sum of `a * b` over these names, and its names: a's others, then b's new ones."""
+    return _multiply(a, b, planned(_plan_product, (a, b), tuple(over)))
+
+
+def _multiply(a: TensorBase, b: TensorBase, plan: _Product) -> tuple[Any, Names]:
+    backend, matrices = a._backend, []
+    for tensor, (order, shape) in ((a, plan.left), (b, plan.right)):
+        array = permuted(tensor, tensor._array, order)
+        matrices.append(array if shape is None else backend.reshape(array, shape, None))
+    product = matmul(*matrices)
+    if plan.result.shape is not None:
+        product = backend.reshape(product, plan.result.shape, None)
+    return permuted(a, product, plan.result.order), plan.names
+
+
+def _plan_product(pair: Sequence[TensorBase], over: tuple[str, ...]) -> _Product:
+    a, b = pair
+    a_inner, b_inner = list(a._axes(over)), list(b._axes(over))
     left, right = a.names, b.names
     if None in left and None in right:
         raise AxisError(
@@ -54,34 +88,35 @@ def contract(a: TensorBase, b: TensorBase, over: Sequence[str]) -> tuple[Any, Na
     rows = [axis for axis, name in enumerate(left) if name is None or name not in right]
     columns = [axis for axis, name in enumerate(right) if name is None or name not in left]
     a_batch, b_batch = [left.index(n) for n in batch], [right.index(n) for n in batch]
-    product = matmul(
-        _as_matrices(a, a_batch, rows, [left.index(name) for name in over]),
-        _as_matrices(b, b_batch, [right.index(name) for name in over], columns),
-    )
-    kept = a_batch + rows
+    kept, shape = a_batch + rows, None
     if len(rows) != 1 or len(columns) != 1:
-        sizes = [*[a.size(axis) for axis in kept], *[b.size(axis) for axis in columns]]
-        product = a._backend.reshape(product, sizes, None)
-    order = [kept.index(axis) for axis in sorted(kept)] + list(range(len(kept), product.ndim))
-    names = [left[axis] for axis in sorted(kept)] + [right[axis] for axis in columns]
-    return permuted(a, product, order), tuple(names)
+        shape = [*[a.size(axis) for axis in kept], *[b.size(axis) for axis in columns]]
+    order = [kept.index(axis) for axis in sorted(kept)]
+    return _Product(
+        _as_matrices(a, a_batch, rows, a_inner),
+        _as_matrices(b, b_batch, b_inner, columns),
+        _Step(order + list(range(len(kept), len(kept) + len(columns))), shape),
+        tuple([left[axis] for axis in sorted(kept)] + [right[axis] for axis in columns]),
+    )
 
 
 def permuted(like: TensorBase, array: Any, order: list[int]) -> Any:
     return array if order == sorted(order) else like._backend.permute(array, order)
 
 
-def _as_matrices(tensor: TensorBase, batch: list[int], rows: list[int], columns: list[int]) -> Any:
-    array = permuted(tensor, tensor._array, batch + rows + columns)
+def _as_matrices(
+    tensor: TensorBase, batch: list[int], rows: list[int], columns: list[int]
+) -> _Step:
+    order = batch + rows + columns
     if len(rows) == 1 and len(columns) == 1:
-        return array
+        return _Step(order, None)
     groups = [*[[axis] for axis in batch], rows, columns]
-    sizes = [math.prod([tensor.size(axis) for axis in group]) for group in groups]
-    return tensor._backend.reshape(array, sizes, None)
+    return _Step(order, [math.prod([tensor.size(axis) for axis in group]) for group in groups])
 
 
-def _matmul_by_name(a: TensorBase, b: TensorBase) -> tuple[Any, Names]:
+def _plan_matmul(pair: Sequence[TensorBase], _: None) -> _Product:
     """Contract a's last axis with b's of that name. The result ends in a's rows, b's columns."""
+    a, b = pair
     inner, rows = str(a.names[-1]), a.names[-2:-1]
     if inner not in b.names:
         raise AxisError(
@@ -96,10 +131,11 @@ def _matmul_by_name(a: TensorBase, b: TensorBase) -> tuple[Any, Names]:
             f"  the rows and the columns of the result would both be named {rows[0]!r}\n"
             f"  rename one, or pair them with sw.dot(a, b, over={inner!r})"
         )
-    array, names = contract(a, b, [inner])
+    left, right, (order, shape), names = _plan_product(pair, (inner,))
     last = [*rows, *[name for name in columns if name not in a.names]]
     wanted = [name for name in names if name not in last] + last
-    return permuted(a, array, [names.index(name) for name in wanted]), tuple(wanted)
+    result = _Step([order[names.index(name)] for name in wanted], shape)
+    return _Product(left, right, result, tuple(wanted))
 
 
 def _matmul_by_position(a: TensorBase, b: TensorBase) -> tuple[Any, Names]:

@@ -29,8 +29,6 @@ def dot(a: Tensor, b: Tensor, over: str | Iterable[str]) -> Tensor:
                 "  to multiply by position, use @"
             )
     left, right = _read_tensors([a, b], "dot")
-    left._axes(names)
-    right._axes(names)
     return Tensor._with(*contract(left, right, names))
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Self
 
+import numpy as np
+
 from shapewise.backends import arithmetic
 from shapewise.core.names import Dims
 from shapewise.core.sizes import known_equal
@@ -19,6 +21,11 @@ class Reductions(Values):
     __slots__ = ()
 
     def _reduce(self, kind: str, dim: Dims | None, keepdim: bool, correction: float = 0) -> Self:
+        if not isinstance(keepdim, (bool, np.bool_)):
+            raise TypeError(
+                f"keepdim must be True or False, not {type(keepdim).__name__} {keepdim!r}\n"
+                f"  several axes go in one list: {kind}([{dim!r}, {keepdim!r}])"
+            )
         axes = tuple(range(self.ndim)) if dim is None else self._axes(dim)
         if kind in _NEED_AN_ELEMENT:
             for axis in axes:
