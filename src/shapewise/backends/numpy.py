@@ -19,6 +19,7 @@ from shapewise.backends.overlap import overlap_through_file, overlaps_itself
 from shapewise.backends.transfer import transfer
 from shapewise.core.shape import Shape, shape_of
 from shapewise.core.sizes import under_dynamo
+from shapewise.core.views import view_strides
 from shapewise.errors import ShapeError
 
 if TYPE_CHECKING:
@@ -44,17 +45,21 @@ class NumpyBackend(BaseBackend):
 
     def dtype_name(self, x: Any) -> str:
         if under_dynamo():  # whose arrays show no dtype
-            return str(sys.modules["torch"].from_numpy(x).dtype).rpartition(".")[2]
+            return str(_traced(x).dtype).rpartition(".")[2]
         return str(x.dtype)
 
     def is_contiguous(self, x: Any, order: str = "C") -> bool:
+        if under_dynamo():  # whose arrays have no flags
+            return bool(_traced(x if order == "C" else x.T).is_contiguous())
         if _is_masked(x) and not np.ma.getmask(x).flags[order]:  # type: ignore[index, unused-ignore]
             return False
         return bool(x.flags[order])
 
     def reshape(self, x: Any, shape: Sequence[int], copy: bool | None) -> Any | None:
         x = _at_rank(x, len(shape))
-        if copy is None and under_dynamo():  # whose arrays take no `copy` keyword
+        if not copy and under_dynamo():  # whose arrays take no `copy` keyword
+            if copy is False and view_strides(x.shape, _traced(x).stride(), shape) is None:
+                return None
             return x.reshape(shape)
         if x.size == 0:
             try:
@@ -131,6 +136,11 @@ class NumpyBackend(BaseBackend):
         if not fresh.dtype.isnative:
             fresh = fresh.byteswap(inplace=True).view(fresh.dtype.newbyteorder())
         return fresh.__dlpack__(**options)
+
+
+def _traced(x: Any) -> Any:
+    """The torch tensor that stands for x under Dynamo."""
+    return sys.modules["torch"].from_numpy(x)
 
 
 def _is_masked(x: Any) -> bool:

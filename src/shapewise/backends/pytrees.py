@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from shapewise.backends.dynamo_operators import add_missing_operators, add_operators_once_loaded
 from shapewise.backends.protocol import Wrapper
 from shapewise.core.sizes import under_dynamo
 
@@ -21,6 +22,7 @@ class PytreeNode:
     def register(self) -> None:
         """Tell each library that has been loaded since the last call. This imports none."""
         if under_dynamo():
+            add_missing_operators()
             return
         for name in self._pending:
             module = sys.modules.get(name)
@@ -39,6 +41,7 @@ class PytreeNode:
         )
 
     def _tell_torch(self, pytree: Any) -> None:
+        add_operators_once_loaded()
         pytree.register_pytree_node(
             self._cls,
             lambda node: ([node.array], _listed_names(node)),

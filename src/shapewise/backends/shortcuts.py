@@ -41,7 +41,7 @@ def reshape_shortcut(x: Any, shape: Any, copy: bool | None) -> Any | None:
             if copy is None and x.size < NUMPY_KERNEL_MIN_ITEMS:
                 return x.reshape(shape)
             if copy is False:
-                return x.reshape(shape, copy=False)
+                return None if under_dynamo() else x.reshape(shape, copy=False)
             if copy is not None and copy is not True:
                 return None
             if x.size < NUMPY_KERNEL_MIN_ITEMS:
@@ -98,12 +98,12 @@ def reshape_shortcut(x: Any, shape: Any, copy: bool | None) -> Any | None:
 
 def contiguous_shortcut(x: Any) -> Any | None:
     if type(x) is ndarray:
+        if under_dynamo():
+            return None
         if x.flags.c_contiguous:
             return x
         if x.size < NUMPY_KERNEL_MIN_ITEMS:
             return ascontiguousarray(x)
-        if under_dynamo():
-            return None
         dtype, sizes = x.dtype, x.shape
         if dtype.hasobject or _kernel_result(sizes, x.strides, x.itemsize, sizes, True) is None:
             return ascontiguousarray(x)

@@ -1,0 +1,58 @@
+"""What Dynamo has no rule for: `@` and `~` on Tensors alone, and NumPy's flags and keywords."""
+
+import operator
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import shapewise as sw
+
+
+def compiled(function):
+    torch._dynamo.reset()
+    return torch.compile(function, backend="eager", fullgraph=True, dynamic=True)
+
+
+def test_operators_between_tensors():
+    def program(a, b):
+        return a @ b, operator.imatmul(a, b), [1.0, 2.0] @ a, ~(a > 0)
+
+    x, y = torch.randn(2, 3), torch.randn(4, 3)
+    results = compiled(program)(sw.tensor(x, ("i", "k")), sw.tensor(y, ("j", "k")))
+    assert [t.names for t in results] == [("i", "j"), ("i", "j"), ("k",), ("i", "k")]
+    expected = [x @ y.T, x @ y.T, x[0] + 2 * x[1], x <= 0]
+    torch.testing.assert_close([t.array for t in results], expected)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "a = sw.tensor(x); y = torch.compile(lambda a: a @ a, **options)(a).array",
+        "y = torch.compile(lambda x: (sw.tensor(x) @ sw.tensor(x)).array, **options)(x)",
+    ],
+    ids=["made before Dynamo is loaded", "first made while tracing"],
+)
+def test_a_product_is_the_first_thing_traced(program):
+    setup = "import torch, shapewise as sw; x = torch.rand(2, 2)"
+    options = "options = dict(backend='eager', fullgraph=True)"
+    code = f"{setup}; {options}; {program}; assert torch.equal(y, x @ x)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("size", [4, 512])
+def test_layouts_of_numpy_arrays(size):
+    def program(x):
+        assert sw.tensor(x.T).is_contiguous("F")
+        assert not sw.tensor(x.T).is_contiguous()
+        return sw.contiguous(x.T), sw.view(x, -1), sw.rearrange(x, "a b -> (a b)", copy=False)
+
+    x = np.random.default_rng(0).random((size, size + 1))
+    transposed, *flat = compiled(program)(x)
+    assert transposed.flags.c_contiguous
+    np.testing.assert_array_equal(transposed, x.T)
+    np.testing.assert_array_equal(flat, [x.ravel()] * 2)
+    with pytest.raises(sw.ViewError):
+        torch.compile(lambda x: sw.view(x.T, -1), backend="eager")(x)
