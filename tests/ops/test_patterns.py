@@ -326,3 +326,15 @@ def test_names_in_reductions_lists_and_errors():
         sw.rearrange([t, sw.tensor(t.array, names=("y", "x"))], "... -> ...")
     with pytest.raises(sw.ViewError, match="merging y and x"):
         sw.rearrange(t, "a b -> (b a)", copy=False)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, torch.tensor])
+def test_a_repeated_call_on_a_tensor_reads_its_names_anew(convert):
+    x = convert(numbers(2, 2))
+    for names in [("a", "b"), ("x", "y"), ("a", "b")]:
+        assert sw.rearrange(sw.tensor(x, names), "a b -> b a").names == names[::-1]
+        assert sw.reduce(sw.tensor(x, names), "a b -> b", "sum").names == names[1:]
+    with pytest.raises(sw.AxisError, match="bind by position"):
+        sw.rearrange(sw.tensor(x, ("b", "a")), "a b -> b a")
+    with pytest.raises(sw.ShapeError, match=r"cannot rearrange \[x=2, y=2\]"):
+        sw.rearrange(sw.tensor(x, ("x", "y")), "a b -> b a", b=3)

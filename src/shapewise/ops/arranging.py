@@ -10,7 +10,7 @@ import numpy as np
 from shapewise.backends import Backend, Wrapper, arithmetic, backend_of, find_backend, unwrap
 from shapewise.backends.numpy import NumpyBackend
 from shapewise.backends.stacking import stack_arrays
-from shapewise.core.names import Names
+from shapewise.core.names import Names, show_names
 from shapewise.core.sizes import (
     are_plain,
     check_bytes,
@@ -126,7 +126,11 @@ def _read_call(x: Any, pattern: str, operation: Operation, sizes: Mapping[str, A
         wrappers = [x] if isinstance(x, Wrapper) else []
         if wrappers:
             names = x._live_names() or (None,) * len(shape)
-    binding = bind(pattern, operation, shape, sizes)
+    try:
+        binding = bind(pattern, operation, shape, sizes)
+    except ShapeError as error:
+        show_names(error, shape, names if names and any(names) else None)
+        raise
     if binding.recipe.repeated and are_plain(binding.shape):
         check_bytes(binding.shape, backend.item_size(array if items is None else items[0]))
     if names is None:

@@ -13,13 +13,15 @@ from typing import Any, NamedTuple
 
 from numpy import broadcast_to, empty, ndarray
 
-from shapewise.backends import arithmetic
+from shapewise.backends import Wrapper, arithmetic
 from shapewise.backends.handover import NUMPY_KERNEL_MIN_ITEMS
 from shapewise.backends.shortcuts import fits_its_storage, reshape_shortcut
+from shapewise.core.names import Names
 from shapewise.core.sizes import under_dynamo
 from shapewise.core.views import view_strides
-from shapewise.notation.binding import Sizes, bind
-from shapewise.notation.recipe import Operation
+from shapewise.errors import ShapeError
+from shapewise.notation.binding import Sizes, bind, carry_names
+from shapewise.notation.recipe import Operation, recipe_for
 from shapewise.ops.arranging import REDUCTIONS, checked_reduction, finish_reduction
 
 _TORCH_METHODS = {"min": "amin", "max": "amax", "sum": "sum", "mean": "mean"}
@@ -75,11 +77,43 @@ def _is_eager_tensor(x: Any) -> bool:
     )
 
 
+@lru_cache(maxsize=1024)
+def _carried(pattern: str, operation: Operation, names: Names, keywords: tuple[str, ...]) -> Names:
+    return carry_names(pattern, recipe_for(pattern, operation, len(names), keywords), names)
+
+
+def _on_wrapper(
+    x: Wrapper, pattern: str, operation: Operation, option: Any, sizes: dict[str, Any]
+) -> Any | None:
+    """The shortcut on a Tensor's array. `option` is the reduction, or `copy`."""
+    if type(pattern) is not str or under_dynamo():
+        return None
+    array = x.array
+    try:
+        names = _carried(pattern, operation, x._live_names() or (None,) * array.ndim, tuple(sizes))
+    except ValueError:  # the general path may read the arguments otherwise, and shows the names
+        return None
+    if not names:  # NumPy would give a scalar
+        return None
+    if operation == "reduce" and type(option) is not str:  # a function must not be called twice
+        return None
+    try:
+        if operation == "reduce":
+            result = reduce_shortcut(array, pattern, option, sizes)
+        else:
+            result = arrange_shortcut(array, pattern, operation, option, sizes)
+    except ShapeError:
+        return None
+    return None if result is None else x._with(result, names)
+
+
 def arrange_shortcut(
     x: Any, pattern: str, operation: Operation, copy: Any, sizes: dict[str, Any]
 ) -> Any | None:
     is_numpy = type(x) is ndarray
     if under_dynamo() if is_numpy else not _is_eager_tensor(x):
+        if isinstance(x, Wrapper):
+            return _on_wrapper(x, pattern, operation, copy, sizes)
         is_list = (type(x) is list or type(x) is tuple) and copy is None
         return _list_shortcut(x, pattern, sizes) if is_list and operation == "rearrange" else None
     if type(pattern) is not str:
@@ -128,6 +162,8 @@ class _Join(NamedTuple):
     split: Sizes | None
     permutation: Sizes | None
     axis: int
+    inverse: Sizes
+    """The permutation from `arranged` back to the list's axis and an item's parts."""
     arranged: Sizes
     shape: Sizes
 
@@ -144,6 +180,7 @@ def _join(pattern: str, shape: Sizes, /, **sizes: int) -> _Join | None:
         binding.split[1:] if binding.splits else None,
         None if order == tuple(sorted(order)) else order,
         parts.index(0),
+        tuple(map(parts.index, range(len(parts)))),
         binding.arranged,
         binding.shape,
     )
@@ -170,7 +207,7 @@ def _list_shortcut(items: Any, pattern: str, sizes: dict[str, Any]) -> Any | Non
     join = _join(pattern, (len(items), *item_shape), **sizes)
     if join is None:
         return None
-    split, permutation, axis, arranged, shape = join
+    split, permutation, axis, inverse, arranged, shape = join
     if split is not None:
         items = [item.reshape(split) for item in items]
 
@@ -180,17 +217,17 @@ def _list_shortcut(items: Any, pattern: str, sizes: dict[str, Any]) -> Any | Non
         stacked = modules["torch"].stack(items, axis)
         return stacked if shape == arranged else stacked.reshape(*shape or ((),))
     fresh = empty(shape, dtype)
-    target: Any = fresh.reshape(arranged)
-    before = (slice(None),) * axis
+    target: Any = fresh.reshape(arranged).transpose(inverse)
     for index, item in enumerate(items):
-        target[(*before, index)] = item if permutation is None else item.transpose(permutation)
+        target[index] = item
     return fresh
 
 
 def reduce_shortcut(x: Any, pattern: str, reduction: Any, sizes: dict[str, Any]) -> Any | None:
     is_numpy = type(x) is ndarray
     if (under_dynamo() if is_numpy else not _is_eager_tensor(x)) or type(pattern) is not str:
-        return None
+        is_wrapper = isinstance(x, Wrapper)
+        return _on_wrapper(x, pattern, "reduce", reduction, sizes) if is_wrapper else None
     is_named = type(reduction) is str
     if not (reduction in REDUCTIONS if is_named else callable(reduction)):
         return None
