@@ -5,6 +5,7 @@ from shapewise.core.shape import Shape
 from shapewise.errors import AxisError, DTypeError, Error, NotationError, ShapeError, ViewError
 from shapewise.kernel import get_num_threads, set_num_threads
 from shapewise.ops import Plan, contiguous, explain, numel, shape
+from shapewise.signatures import Spec, expect, typed
 
 # This rebinds the name of the subpackage, which Python sets only once, on first import.
 from shapewise.tensor import Tensor, concat, dot, stack, tensor
@@ -56,6 +57,7 @@ __all__ = [
     "Plan",
     "Shape",
     "ShapeError",
+    "Spec",
     "Tensor",
     "Tensor0d",
     "Tensor1d",
@@ -74,6 +76,7 @@ __all__ = [
     "concat",
     "contiguous",
     "dot",
+    "expect",
     "explain",
     "float8_e3m4",
     "float8_e4m3",
@@ -101,6 +104,7 @@ __all__ = [
     "shape",
     "stack",
     "tensor",
+    "typed",
     "uint8",
     "uint16",
     "uint32",

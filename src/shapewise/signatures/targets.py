@@ -1,0 +1,139 @@
+"""Applying `@typed` to each kind of thing that it can decorate."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Mapping
+from types import FrameType
+from typing import Any
+
+from shapewise.errors import NotationError
+from shapewise.notation.spec import parse_spec
+from shapewise.signatures.contract import Contract, Variables
+from shapewise.signatures.guard import Guard
+from shapewise.signatures.scopes import Scope
+from shapewise.signatures.wrappers import template_for, wrap
+
+
+def read_variables(declared: Mapping[str, str]) -> Variables:
+    variables = {}
+    for name, text in declared.items():
+        if not isinstance(text, str):
+            raise TypeError(f'a dtype variable takes a string, as in {name}="float32|float64"')
+        try:
+            dtypes = parse_spec(text + "[]", ()).dtypes
+        except NotationError as error:
+            message = f"the dtype variable {name}: {error.message}"
+            raise NotationError(message, text, error.position) from None
+        if not dtypes:
+            raise NotationError(f'the dtype variable {name} needs dtypes, or "any"', text, 0)
+        variables[name] = tuple(map(str, dtypes))
+    return variables
+
+
+def decorate(target: Any, variables: Variables, frame: FrameType | None) -> Any:
+    def inner(function: Any) -> Any:
+        return function and decorate(function, variables, frame)
+
+    if isinstance(target, type):
+        return _class(target, variables, frame)
+    if isinstance(target, classmethod | staticmethod):
+        return type(target)(inner(target.__func__))
+    if isinstance(target, property):
+        return target.getter(inner(target.fget)).setter(inner(target.fset))
+    if isinstance(target, functools.cached_property):
+        target.func = inner(target.func)
+        return target
+    if not callable(target) or not (inspect.isroutine(target) or hasattr(target, "__wrapped__")):
+        raise TypeError(
+            f"@sw.typed decorates a function, a method or a class, not {type(target).__name__}\n"
+            '  dtype variables are keywords, as in @sw.typed(T="float32|float64")'
+        )
+    return _function(target, variables, Scope.of(inspect.unwrap(target), frame))
+
+
+def _function(
+    function: Any,
+    variables: Variables,
+    scope: Scope,
+    signature: inspect.Signature | None = None,
+    **options: Any,
+) -> Any:
+    if inspect.isfunction(function) and function.__code__.co_filename.startswith("<shapewise."):
+        return function
+    definition = inspect.unwrap(function)
+    name = getattr(function, "__qualname__", type(function).__name__)
+    signature = signature or inspect.signature(function)
+    yields = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+    shown = name.rpartition("<locals>.")[2]
+
+    def read() -> Contract:
+        contract = Contract(shown, signature, scope, variables, yields=yields, **options)
+        is_hidden = template_for(definition) != template_for(function)
+        if contract.result and is_hidden and inspect.iscoroutinefunction(definition):
+            raise TypeError(
+                f"{shown}: another decorator hides that the function is async\n"
+                "  put @sw.typed directly above the def"
+            )
+        return contract
+
+    guard = Guard(read)
+    scope.misses.clear()
+    try:
+        contract = read()
+    except (TypeError, NotationError):
+        if not scope.misses:
+            raise
+    else:
+        if not scope.misses:
+            if not (contract.inputs or contract.has_outputs):
+                return function
+            guard.adopt(contract)
+    return wrap(function, signature, name, guard)
+
+
+def _class(cls: Any, variables: Variables, frame: FrameType | None) -> Any:
+    scope = Scope.of(cls, frame)
+    members = dict(vars(cls))
+    if dataclasses.is_dataclass(cls) and "__init__" in members:
+        _dataclass(cls, members.pop("__init__"), variables, scope)
+    elif issubclass(cls, tuple) and hasattr(cls, "_fields") and "__new__" in members:
+        cls.__new__ = staticmethod(_function(members.pop("__new__").__func__, variables, scope))
+    elif "__init__" not in members:
+        fields = inspect.get_annotations(cls)
+        if Contract(cls.__name__, inspect.Signature(), scope, variables, fields=fields).fields:
+            raise TypeError(
+                f"{cls.__name__} has annotated tensors, and no __init__ that could check them\n"
+                "  put @sw.typed above @dataclass"
+            )
+    for name, member in members.items():
+        is_method = isinstance(
+            member, classmethod | staticmethod | property | functools.cached_property
+        )
+        if is_method or (inspect.isfunction(member) and member.__annotations__):
+            setattr(cls, name, decorate(member, variables, frame))
+    return cls
+
+
+def _dataclass(cls: Any, init: Any, variables: Variables, scope: Scope) -> None:
+    """Check the arguments of `__init__`, and after it the fields that no argument gave."""
+    written, scopes = {}, {}
+    for base in reversed(cls.__mro__):
+        for name, annotation in inspect.get_annotations(base).items():
+            written[name], scopes[name] = annotation, scope if base is cls else scope.within(base)
+    signature = inspect.signature(init)
+    is_generated = init.__code__.co_filename == "<string>"
+    if is_generated:
+        parameters = signature.parameters.values()
+        signature = signature.replace(
+            parameters=[it.replace(annotation=written.get(it.name, it.empty)) for it in parameters],
+            return_annotation=None,
+        )
+    fields = {
+        field.name: written[field.name]
+        for field in dataclasses.fields(cls)
+        if not (is_generated and field.init and field.default_factory is dataclasses.MISSING)
+    }
+    cls.__init__ = _function(init, variables, scope, signature, scopes=scopes, fields=fields)
