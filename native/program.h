@@ -12,11 +12,12 @@ namespace shapewise {
 using Index = std::int64_t;
 using Byte = unsigned char;
 
-constexpr Index kLine = 64;     // bytes in a cache line
-constexpr Index kLane = 16;     // bytes that every instruction set can shuffle freely
-constexpr int kMaxWindows = 8;  // source lanes that a shuffle may read for one destination lane
-constexpr int kMaxOutputs = 4;  // destination lanes that may share as many windows
-constexpr int kMaxHeight = 32;  // source rows that a transpose may read side by side
+constexpr Index kLine = 64;  // bytes in a cache line
+constexpr Index kLane = 16;  // bytes that every instruction set can shuffle freely
+constexpr int kMaxWindows =
+    9;  // source lanes that one shuffle reads, and destination lanes it fills
+constexpr int kMaxChannels = 4;  // a shuffle that fills more lanes than this reads just as many
+constexpr int kMaxHeight = 32;   // source rows that a transpose may read side by side
 constexpr Index kMaxStripBytes = 9 * kLine;  // from each of those rows in one step
 
 struct Offsets {
@@ -39,8 +40,8 @@ struct Block {
 // A few lanes of the destination, picked byte by byte from a few lane-sized windows of the source.
 struct Gather {
     Index windows[kMaxWindows];
-    Index outputs[kMaxOutputs];
-    Byte picks[kMaxOutputs][kMaxWindows][kLane];  // a position in the window, or kNoPick
+    Index outputs[kMaxWindows];
+    Byte picks[kMaxWindows][kMaxWindows][kLane];  // a position in the window, or kNoPick
 };
 constexpr Byte kNoPick = 0x80;
 

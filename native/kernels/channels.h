@@ -85,7 +85,7 @@ void shuffle_rows(const Pass& pass) {
     }
 }
 
-template <int Channels = kMaxOutputs>
+template <int Channels = kMaxChannels>
 void shuffle_channels(const Pass& pass) {
     if constexpr (Channels > 2) {
         if (pass.program.output_count < Channels) return shuffle_channels<Channels - 1>(pass);

@@ -74,13 +74,18 @@ void shuffle_places(const Pass& pass) {
     });
 }
 
+constexpr int most_windows(int outputs) {
+    if (outputs == 1) return kMaxWindows;
+    return outputs > kMaxChannels ? outputs : kMaxChannels;
+}
+
 // Steps down from the largest gather to the program's.
-template <int Outputs = kMaxOutputs, int Windows = Outputs == 1 ? kMaxWindows : kMaxOutputs>
+template <int Outputs = kMaxWindows, int Windows = most_windows(Outputs)>
 void shuffle(const Pass& pass) {
     if constexpr (Outputs > 1) {
         if (pass.program.output_count < Outputs) return shuffle<Outputs - 1>(pass);
     }
-    if constexpr (Windows > 1) {
+    if constexpr (Windows > 1 && Outputs <= kMaxChannels) {
         if (pass.program.window_count < Windows) return shuffle<Outputs, Windows - 1>(pass);
     }
     shuffle_places<Windows, Outputs>(pass);

@@ -16,7 +16,7 @@
 
 #define SHAPEWISE_INLINE inline __attribute__((always_inline))
 #define SHAPEWISE_INLINE_LAMBDA __attribute__((always_inline))
-#define SHAPEWISE_UNROLL _Pragma("GCC unroll 32")
+#define SHAPEWISE_UNROLL _Pragma("GCC unroll 128")
 
 namespace shapewise {
 namespace {
@@ -142,11 +142,10 @@ SHAPEWISE_INLINE V zip(V a, V b) {
     return zip<Half>(a, b, std::make_index_sequence<sizeof a / sizeof a[0]>{});
 }
 
-SHAPEWISE_INLINE Lane lane_of(Lane vector, int) { return vector; }
+[[maybe_unused]] SHAPEWISE_INLINE Lane lane_of(Lane vector, int) { return vector; }
 
 // In each lane, the bytes of `window` at `picks`, and 0 for kNoPick.
 #if defined(__AVX2__)
-constexpr bool kShuffles = true;
 constexpr int kShuffleLanes = 2;
 SHAPEWISE_INLINE Vector<1, 2> pick(Vector<1, 2> window, Vector<1, 2> picks) {
     return Vector<1, 2>(_mm256_shuffle_epi8(__m256i(window), __m256i(picks)));
@@ -156,19 +155,12 @@ SHAPEWISE_INLINE Lane lane_of(Vector<1, 2> vector, int lane) {
     return Lane(lane == 0 ? _mm256_castsi256_si128(both) : _mm256_extracti128_si256(both, 1));
 }
 #elif defined(__aarch64__)
-constexpr bool kShuffles = true;
 constexpr int kShuffleLanes = 1;
 SHAPEWISE_INLINE Lane pick(Lane window, Lane picks) {
     return Lane(vqtbl1q_u8(uint8x16_t(window), uint8x16_t(picks)));
 }
 #else
-constexpr bool kShuffles = false;
-constexpr int kShuffleLanes = 1;
-SHAPEWISE_INLINE Lane pick(Lane window, Lane picks) {
-    Lane picked{};
-    for (int i = 0; i < kLane; ++i) picked[i] = picks[i] == kNoPick ? 0 : window[picks[i]];
-    return picked;
-}
+#define SHAPEWISE_NO_SHUFFLE
 #endif
 
 // Writes one aligned cache line without reading it first.

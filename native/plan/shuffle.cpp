@@ -27,13 +27,13 @@ struct Pattern {
 
 // Covers the sources of a few lanes with the fewest windows that end by `end`. Returns how many.
 std::optional<int> cover(const Offsets* bytes, int lanes, Index end, Gather& gather) {
-    Index sorted[kMaxOutputs * kLane];
+    Index sorted[kMaxWindows * kLane];
     for (Index i = 0; i < lanes * kLane; ++i) sorted[i] = bytes[i].src;
     std::sort(sorted, sorted + lanes * kLane);
     int count = 0;
     for (Index i = 0; i < lanes * kLane; ++i) {
         if (count > 0 && sorted[i] < gather.windows[count - 1] + kLane) continue;
-        if (count == (lanes == 1 ? kMaxWindows : kMaxOutputs)) return {};
+        if (count == (lanes == 1 ? kMaxWindows : std::max(lanes, kMaxChannels))) return {};
         gather.windows[count++] = std::min(sorted[i], end - kLane);
     }
     std::fill(gather.windows + count, gather.windows + kMaxWindows, gather.windows[0]);
@@ -47,7 +47,7 @@ std::optional<int> cover(const Offsets* bytes, int lanes, Index end, Gather& gat
             gather.picks[lane][window][i] = Byte(bytes[i].src - gather.windows[window]);
         }
     }
-    return count;
+    return lanes > kMaxChannels ? lanes : count;
 }
 
 // Works out the pattern's gathers: one for all its lanes if `shared`, and otherwise one for each.
@@ -57,7 +57,7 @@ std::optional<Pattern> with_gathers(Pattern pattern, const Axes& axes, bool shar
     const Index run = volume(covered);
     if (pattern.planes) covered.push_back(axes[pattern.planes]);
     const Index lanes = divide_up(run, kLane) * (volume(covered) / run);
-    if (run < kLane || lanes > (shared ? kMaxOutputs : kMaxLanes) || (shared && lanes == 1))
+    if (run < kLane || lanes > (shared ? kMaxWindows : kMaxLanes) || (shared && lanes == 1))
         return {};
     // Windows stay between the pattern's own first and last byte, and so inside the source.
     const Extent span = extent(covered, &Axis::src);
@@ -103,7 +103,8 @@ std::optional<Gather> from_nearby_windows(const Gather& packed, int lanes) {
 Kernel kernel_for(const Pattern& pattern, const Axes& axes) {
     const Axis& cut = axes[pattern.cut];
     const int channels = pattern.output_count;
-    if (channels < 2 || pattern.window_count != channels || cut.size < 8 * pattern.stretch)
+    if (channels < 2 || channels > kMaxChannels || pattern.window_count != channels ||
+        cut.size < 8 * pattern.stretch)
         return Kernel::shuffle;
 
     const auto is_packed = [&](const Index* lanes, Index stride) {

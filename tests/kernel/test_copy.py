@@ -142,7 +142,7 @@ def test_an_instruction_set_that_the_processor_lacks_is_refused():
 
 
 @pytest.mark.parametrize("item_size", [1, 2, 4, 8])
-@pytest.mark.parametrize("channels", [2, 3, 4, 5])
+@pytest.mark.parametrize("channels", [2, 3, 4, 5, 9, 10])
 @pytest.mark.parametrize("length", [127, 128, 129, 1001])
 def test_channels_are_split_merged_and_reversed(length, channels, item_size):
     packed = noise((3, length, channels), item_size)

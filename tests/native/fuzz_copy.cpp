@@ -71,7 +71,7 @@ class Fuzzer {
     Axes random_shape() {
         Axes axes{{one_in(4) ? between(1, one_in(4) ? 300 : 20) : 1 << between(0, 3), 1, 1}};
         if (one_in(5)) {  // a few channels
-            axes.push_back({between(2, 4), 0, 0});
+            axes.push_back({between(2, one_in(2) ? 4 : 10), 0, 0});
             axes.push_back({between(100, 1000), 0, 0});
             if (one_in(2)) return axes;
         }
