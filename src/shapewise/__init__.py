@@ -1,5 +1,7 @@
 """The shape layer for Python tensors."""
 
+import typing as _typing
+
 from shapewise.core.layout import Layout
 from shapewise.core.shape import Shape
 from shapewise.errors import AxisError, DTypeError, Error, NotationError, ShapeError, ViewError
@@ -48,13 +50,31 @@ from shapewise.tensor.ranked import (
 )
 from shapewise.tensor.static.functions import rearrange, reduce, repeat, reshape, view
 
+if _typing.TYPE_CHECKING:
+    from shapewise.checker import Finding, Report, check
+else:
+
+    def __getattr__(name):
+        # The checker is loaded on first use, to keep `import shapewise` quick.
+        if name not in ("Finding", "Report", "check"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from shapewise import checker
+
+        return getattr(checker, name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
+
 __all__ = [
     "AxisError",
     "DTypeError",
     "Error",
+    "Finding",
     "Layout",
     "NotationError",
     "Plan",
+    "Report",
     "Shape",
     "ShapeError",
     "Spec",
@@ -69,6 +89,7 @@ __all__ = [
     "ViewError",
     "bfloat16",
     "bool",
+    "check",
     "complex32",
     "complex64",
     "complex128",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 Kind: TypeAlias = Literal["crash", "lost-write", "scramble", "broadcast", "baked", "copy", "limit"]
 Severity: TypeAlias = Literal["error", "warning", "note"]
@@ -91,6 +91,8 @@ class Report:
         self._coverage = coverage
         self._layers = tuple(layers)
         self._subject = Subject()
+        self._silenced: list[Finding] = []
+        self._sources: dict[tuple[str, int], str] = {}
 
     @property
     def ok(self) -> bool:
@@ -101,3 +103,35 @@ class Report:
     def complete(self) -> bool:
         """Every size in the ranges is covered."""
         return not self._coverage.gaps
+
+    @property
+    def unchecked(self) -> list[str]:
+        """What was left out, and why. It is empty when the report is complete."""
+        from shapewise.checker.formats.wording import place
+
+        gaps = self._coverage.gaps
+        return [
+            f"{place(it.file, it.line)}: {it.message}" if it.file else it.message for it in gaps
+        ]
+
+    def __bool__(self) -> bool:
+        # Otherwise `assert sw.check(...)` could never fail.
+        return self.ok
+
+    def __str__(self) -> str:
+        from shapewise.checker.formats.text import as_text
+
+        return as_text(self)
+
+    def __repr__(self) -> str:
+        from shapewise.checker.formats.text import as_one_line
+
+        return as_one_line(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        from shapewise.checker.formats.text import as_html
+
+        return as_html(self)

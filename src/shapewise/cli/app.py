@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from shapewise.cli import explain
+from shapewise.cli import check, explain
 
 app = typer.Typer(
     add_completion=False,
@@ -15,6 +15,7 @@ app = typer.Typer(
     # Help shows specs, whose brackets Rich would take for markup.
     rich_markup_mode=None,
 )
+app.command()(check.check)
 # A target such as -1 looks like an option, so the command sorts out unknown ones itself. It can
 # have no short options: `-h` would be found inside `-1,h`.
 app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(

@@ -1,0 +1,1 @@
+"""A report as text, HTML, JSON and GitHub annotations. Each escapes what the user wrote."""

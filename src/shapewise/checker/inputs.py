@@ -1,0 +1,196 @@
+"""The inputs of a check: read from specs or annotations, and made definite enough to run."""
+
+import dataclasses
+import inspect
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from shapewise.checker.ranges import Ends, check_names
+from shapewise.checker.records import Input, Range
+from shapewise.core.dtypes import dtype_matches
+from shapewise.errors import Error, NotationError, ShapeError
+from shapewise.notation.spec import parse_spec
+from shapewise.notation.spec_tree import Dim, Name, SpecTree, Variadic, Wildcard, names_in
+from shapewise.signatures.contract import Specs, specs_of
+from shapewise.signatures.spec import Spec
+
+_KEYWORD = re.compile(r"\s*([^\W\d]\w*)\s*=")
+_USUAL_DTYPES = ("float32", "int64", "uint8", "complex64")
+
+
+class UsageError(Error, TypeError):
+    """Arguments that the target cannot take, or a target that cannot be checked."""
+
+
+def read_inputs(specs: Iterable[object]) -> list[Input]:
+    inputs = [_read_input(spec) for spec in specs]
+    keywords = [given.keyword for given in inputs if given.keyword]
+    for keyword in keywords:
+        if keywords.count(keyword) > 1:
+            raise UsageError(f"{keyword} has two specs")
+    return sorted(inputs, key=lambda given: given.keyword is not None)
+
+
+def _read_input(spec: object) -> Input:
+    text = spec._text if isinstance(spec, Spec) else spec
+    if not isinstance(text, str):
+        raise UsageError(
+            f'an input is a spec such as "float32[batch, 3]", not {type(text).__name__}\n'
+            "  constant arguments go in kwargs={...}"
+        )
+    keyword = _KEYWORD.match(text)
+    start = keyword.end() if keyword else 0
+    try:
+        return Input(parse_spec(text[start:], ()), keyword[1] if keyword else None)
+    except NotationError as error:
+        raise NotationError(error.message, text, start + error.position) from None
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    try:
+        return inspect.signature(function)
+    except (TypeError, ValueError):  # a builtin, which will have to speak for itself
+        return inspect.signature(lambda *args, **kwargs: None)
+
+
+def required_parameters(signature: inspect.Signature) -> list[str]:
+    return [
+        name
+        for name, parameter in signature.parameters.items()
+        if parameter.default is parameter.empty
+        and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    ]
+
+
+def annotated_inputs(
+    function: Callable[..., Any], kwargs: Mapping[str, Any]
+) -> tuple[list[Input], list[SpecTree | None]]:
+    """The inputs and the results that a function's annotations describe."""
+    if not inspect.isfunction(inspect.unwrap(getattr(function, "__func__", function))):
+        return [], []
+    try:
+        specs, result = specs_of(function)
+    except Error:
+        raise
+    except TypeError as error:
+        raise UsageError(str(error)) from None
+    inputs = [
+        Input(spec, None if parameter.kind is parameter.POSITIONAL_ONLY else name)
+        for name, parameter in signature_of(function).parameters.items()
+        if name not in kwargs and isinstance(spec := specs.get(name), SpecTree)
+    ]
+    results = _flattened(result)
+    return inputs, results if any(results) else []
+
+
+def _flattened(specs: Specs) -> list[SpecTree | None]:
+    return (
+        [it for part in specs for it in _flattened(part)] if isinstance(specs, tuple) else [specs]
+    )
+
+
+def check_arguments(
+    name: str, signature: inspect.Signature, inputs: Sequence[Input], kwargs: Mapping[str, Any]
+) -> None:
+    """Refuse a call that could not begin, which would otherwise pass for a crash of the model."""
+    keywords = dict.fromkeys([given.keyword for given in inputs if given.keyword])
+    for keyword in keywords.keys() & kwargs.keys():
+        raise UsageError(f"{keyword} has both a spec and a value in kwargs")
+    count = len(inputs) - len(keywords)
+    parameters = signature.parameters.values()
+    bare = [it.replace(annotation=it.empty) for it in parameters]
+    shown = name + str(inspect.Signature(bare))
+    try:
+        bound = signature.bind_partial(*[None] * count, **keywords, **kwargs)
+    except TypeError as error:
+        room = sum(it.kind in (it.POSITIONAL_ONLY, it.POSITIONAL_OR_KEYWORD) for it in parameters)
+        if "too many" in str(error):
+            raise UsageError(f"too many inputs: {shown} takes {room}, not {count}") from None
+        raise UsageError(f"the inputs do not fit {shown}: {error}") from None
+    missing = [it for it in required_parameters(signature) if it not in bound.arguments]
+    if missing or (not inputs and bare and not kwargs):
+        raise UsageError(
+            f"{shown} has no input for {', '.join(missing) or 'any argument'}\n"
+            '  give a spec such as "float32[batch, 3]" for each tensor, or annotate it with sw.Spec'
+        )
+
+
+def definite_inputs(inputs: Sequence[Input], model_dtype: str | None) -> list[Input]:
+    """Each with one dtype, and a name for each `_`. A run of axes becomes one axis."""
+    taken = {name for given in inputs for dim in given.spec.dims for name in names_in(dim)}
+    taken |= {it.name for given in inputs for it in _runs(given.spec) if it.name}
+
+    def fresh(name: str) -> Name:
+        while name in taken:
+            name += "_"
+        return Name(name)
+
+    def named(dim: Dim, stem: str, axis: int) -> Dim:
+        if isinstance(dim, Variadic):
+            # Code that takes `...` twice nearly always means the same axes.
+            return Name(dim.name) if dim.name else fresh("rest")
+        return fresh(f"{stem}_{axis}") if isinstance(dim, Wildcard) else dim
+
+    definite = []
+    for at, given in enumerate(inputs):
+        stem = given.keyword or f"input{at}"
+        dims = tuple([named(dim, stem, axis) for axis, dim in enumerate(given.spec.dims)])
+        spec = SpecTree((_dtype_for(given.spec, model_dtype),), dims)
+        definite.append(dataclasses.replace(given, spec=spec))
+    return definite
+
+
+def definite_result(spec: SpecTree | None, inputs: Sequence[Input]) -> SpecTree | None:
+    """With each run of axes that the inputs bind as the one axis that it was given."""
+    if spec is None:
+        return None
+    bound = {run.name for given in inputs for run in _runs(given.spec)}
+    dims = [
+        Name(dim.name) if isinstance(dim, Variadic) and dim.name and dim.name in bound else dim
+        for dim in spec.dims
+    ]
+    return SpecTree(spec.dtypes, tuple(dims))
+
+
+def open_ranks(inputs: Sequence[Input]) -> list[str]:
+    """The runs of axes in the inputs, as they are written."""
+    return list(dict.fromkeys(str(run) for given in inputs for run in _runs(given.spec)))
+
+
+def _runs(spec: SpecTree) -> list[Variadic]:
+    return [dim for dim in spec.dims if isinstance(dim, Variadic)]
+
+
+def _dtype_for(spec: SpecTree, model_dtype: str | None) -> str:
+    """The member of a family or a union that the model is most likely meant for."""
+    allowed = [str(dtype) for dtype in spec.dtypes] or ["any"]
+    preferred = [*filter(None, [model_dtype]), *_USUAL_DTYPES]
+    fitting = [name for name in preferred if any(dtype_matches(name, it) for it in allowed)]
+    return [*fitting, *allowed][0]
+
+
+def settle_ranges(
+    inputs: Sequence[Input], given: Mapping[str, Ends]
+) -> tuple[list[Input], dict[str, Range]]:
+    """The range of every name. A dim such as `h=8` becomes `h`, with the range of that one size."""
+    dims = [dim for each in inputs for dim in each.spec.dims]
+    names = list(dict.fromkeys(name for dim in dims for name in names_in(dim)))
+    check_names(given, names)
+    ends = dict(given)
+    for dim in dims:
+        if isinstance(dim, Name) and dim.size is not None:
+            low, high = ends.get(dim.name, (None, None))
+            if dim.size < (low or 0) or (high is not None and dim.size > high):
+                raise ShapeError(f"a spec says {dim}, and another spec or its range rules that out")
+            ends[dim.name] = dim.size, dim.size
+    ranges = {}
+    for name in names:
+        low, high = ends.get(name, (None, None))
+        ranges[name] = Range(1 if low is None else low, high, low is not None)
+    return [dataclasses.replace(each, spec=_without_sizes(each.spec)) for each in inputs], ranges
+
+
+def _without_sizes(spec: SpecTree) -> SpecTree:
+    dims = [Name(dim.name) if isinstance(dim, Name) else dim for dim in spec.dims]
+    return SpecTree(spec.dtypes, tuple(dims))

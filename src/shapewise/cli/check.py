@@ -1,0 +1,191 @@
+"""`shapewise check`."""
+
+import contextlib
+import enum
+import os
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+from typing import Annotated, TextIO
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from shapewise.checker.checking import run_check
+from shapewise.checker.formats import machine, text
+from shapewise.checker.inputs import read_inputs
+from shapewise.checker.loading import load, split_target
+from shapewise.checker.ranges import Ends, read_range
+from shapewise.checker.report import Report
+from shapewise.checker.requirements import import_requirements
+from shapewise.cli.output import refuse
+from shapewise.errors import Error, printable
+
+FOUND = 1
+NOT_CHECKED = 3
+
+QUIET_SECONDS = 2.0
+"""How long a check runs before it shows progress, and the least time between two lines of a log."""
+
+_STYLES = {
+    "error": "bold red",
+    "warning": "bold yellow",
+    "note": "bold blue",
+    "ok": "bold green",
+    "strong": "bold",
+    "faint": "dim",
+    "": "",
+}
+
+
+class Format(enum.StrEnum):
+    text = "text"
+    json = "json"
+    github = "github"
+
+
+def check(
+    target: Annotated[
+        str, typer.Argument(metavar="TARGET", help="file.py:Name or package.module:Name.")
+    ],
+    specs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--input",
+            "-i",
+            metavar="SPEC",
+            help='One for each argument: "float32[batch, 3, h, w]", or by name, "mask=bool[h, w]". '
+            "Without any, the specs come from annotations.",
+        ),
+    ] = None,
+    size: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--size",
+            metavar="NAME=RANGE",
+            help="h=32.., h=..256, h=1..256 or h=8. Both ends are included; the default is 1..",
+        ),
+    ] = None,
+    export: Annotated[
+        bool, typer.Option("--export", help="A size that becomes a constant is an error.")
+    ] = False,
+    train: Annotated[bool, typer.Option("--train", help="Check in training mode.")] = False,
+    trace: Annotated[bool, typer.Option("--trace", help="Also show each layer's shapes.")] = False,
+    form: Annotated[
+        Format, typer.Option("--format", help="How to write the report.")
+    ] = Format.text,
+) -> None:
+    """Find shape faults in a PyTorch model, at every size.
+
+    TARGET is a module class, an instance, a function of tensors, or a function without arguments
+    that builds the module. Checking imports and runs its code.
+
+    \b
+    Example:
+      shapewise check model.py:Net --input "float32[batch, 3, h, w]" --size h=32..
+
+    \b
+    Exit codes:
+      0  no error or warning
+      1  an error or a warning
+      2  bad usage, or the target does not load
+      3  no run reached the end, and nothing was found
+    """
+    home = os.getcwd()
+    with _reserved_stdout() as stream:
+        try:
+            source, name = split_target(target)
+            inputs, ranges = read_inputs(specs or []), _read_sizes(size or [])
+            # Before the target's directory joins the path, where a `profile.py` would break them.
+            import_requirements()
+            found = load(source, name)
+            with contextlib.closing(_Progress()) as progress:
+                report = run_check(
+                    found, inputs, ranges, export=export, train=train, progress=progress
+                )
+        except Error as error:
+            refuse(error)
+        except (Exception, SystemExit):
+            # Python's own exit code would say that the model has a fault.
+            lines = [
+                *traceback.format_exc().splitlines(),
+                "error: shapewise failed: nothing checked",
+            ]
+            typer.echo("\n".join(map(printable, lines)), err=True)
+            raise typer.Exit(NOT_CHECKED) from None
+        finally:
+            os.chdir(home)
+        _write(report, form, trace, stream)
+    if not report.ok:
+        raise typer.Exit(
+            FOUND if any(it.severity != "note" for it in report.findings) else NOT_CHECKED
+        )
+
+
+def _read_sizes(entries: list[str]) -> dict[str, Ends]:
+    ranges: dict[str, Ends] = {}
+    for entry in entries:
+        for part in entry.split(","):
+            name, equals, given = [word.strip() for word in part.partition("=")]
+            if not (equals and name.isidentifier()):
+                refuse(f"--size takes NAME=RANGE, as in h=32.. or h=1..256, not {entry!r}")
+            ends = read_range(name, given)
+            if ranges.setdefault(name, ends) != ends:
+                refuse(f"--size gives {name} two ranges\n  write both ends in one: {name}=1..256")
+    return ranges
+
+
+def _write(report: Report, form: Format, trace: bool, stream: TextIO) -> None:
+    if form is Format.json:
+        print(machine.as_json(report, trace=trace), file=stream)
+    elif form is Format.github:
+        print(machine.as_annotations(report, trace=trace), file=stream)
+    else:
+        lines = [
+            Text.assemble(*[(piece, _STYLES[role]) for piece, role in line])
+            for line in text.styled_lines(report, trace=trace)
+        ]
+        Console(file=stream).print(Text("\n").join(lines), soft_wrap=True)
+
+
+@contextlib.contextmanager
+def _reserved_stdout() -> Iterator[TextIO]:
+    """The only way to standard output. Whatever else is written there goes to standard error."""
+    stdout = sys.stdout
+    with contextlib.ExitStack() as stack:
+        if stdout is sys.__stdout__:
+            stdout.flush()
+            stdout = stack.enter_context(
+                open(os.dup(1), "w", encoding=stdout.encoding, errors="backslashreplace")
+            )
+            # Never undone: C buffers, threads and exit handlers write until the process ends.
+            os.dup2(2, 1)
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))
+        yield stdout
+
+
+class _Progress:
+    """One line that a terminal redraws, or an occasional line in a log."""
+
+    def __init__(self) -> None:
+        self.console = Console(file=sys.stderr)
+        self.started = time.monotonic()
+        self.due = self.started + QUIET_SECONDS
+        self.status = self.console.status("")
+
+    def __call__(self, message: str) -> None:
+        now = time.monotonic()
+        if now < self.due:
+            return
+        line = Text(printable(f"checking: {message} ({now - self.started:.0f} s)"))
+        if self.console.is_interactive:
+            self.status.update(line)
+            self.status.start()
+        else:
+            self.console.print(line, soft_wrap=True)
+            self.due = now + QUIET_SECONDS
+
+    def close(self) -> None:
+        self.status.stop()
