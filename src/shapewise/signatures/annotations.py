@@ -69,6 +69,7 @@ class Reader:
         self.in_trees: list[ArrayRule] = []  # those in a PyTree with a structure name
         self._demands = 0  # how many of the rules so far say something of a dtype or a shape
         self._open: dict[Any, RecursiveRule] = {}
+        self._mentioned: list[Any] = []
 
     def resolved(self, annotation: Any) -> Any:
         """The annotation without quotes, a NewType, or a qualifier such as Final."""
@@ -133,14 +134,19 @@ class Reader:
     def _once(self, key: Any, text: str, read: abc.Callable[[Any], Rule | None]) -> Rule | None:
         """Read a type that may mention itself."""
         if key in self._open:
+            self._mentioned.append(key)
             return self._open[key]
         mention = self._open[key] = RecursiveRule(text)
-        before = self._demands
+        before, mentions = self._demands, len(self._mentioned)
         try:
             mention.rule = read(key)
         finally:
             del self._open[key]
-        is_needed = self._demands > before or isinstance(mention.rule, UnknownRule | ArrayRule)
+        is_needed = (
+            self._demands > before
+            or isinstance(mention.rule, UnknownRule | ArrayRule)
+            or any(other in self._open for other in self._mentioned[mentions:])
+        )
         return mention.rule if is_needed else None
 
     def _definition(self, definition: Any) -> Rule | None:

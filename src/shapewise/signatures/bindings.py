@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -90,7 +91,7 @@ class Mismatch:
 def _show(value: Any) -> str:
     if isinstance(value, tuple):
         return format_sizes([_show(size) for size in value])
-    return str(value.item() if is_traced(value) else value)
+    return str(operator.index(value) if is_traced(value) else value)
 
 
 def dtype_name(array: Any) -> str:

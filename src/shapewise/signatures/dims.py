@@ -57,15 +57,12 @@ def differ(left: Any, right: Any) -> bool:
     if under_dynamo() and not is_fixed and not torch.compiler.is_exporting():
         # A guard between two free sizes fixes neither, and has later calls checked too.
         return decide_unequal(left, right)
-    # A size that depends on data has no example, and older torch has no way to read one.
-    if not hasattr(symbolic, "optimization_hint") or _depends_on_data(left, right):
+    if not hasattr(symbolic, "optimization_hint"):  # older torch cannot read an example size
         return False
-    return bool(symbolic.optimization_hint(left) != symbolic.optimization_hint(right))
-
-
-def _depends_on_data(left: Any, right: Any) -> bool:
-    symbolic = sys.modules["torch"].fx.experimental.symbolic_shapes
-    return bool(symbolic.has_free_unbacked_symbols(left - right))
+    # A size that depends on data has no example, and shows it by following the fallback.
+    low = symbolic.optimization_hint(left, 0), symbolic.optimization_hint(right, 0)
+    high = symbolic.optimization_hint(left, 2**20), symbolic.optimization_hint(right, 2**20)
+    return bool(low == high and low[0] != low[1])
 
 
 def match_dims(

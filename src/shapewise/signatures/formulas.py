@@ -111,7 +111,8 @@ class Formula(Computed):
                 return ("[]", *read(owner), ("value", key))
             case ast.Subscript(owner, key) if in_braces:
                 return ("[]", *read(owner, key))
-        self._refuse(f"{ast.unparse(node)} would have to be evaluated")
+            case _:
+                self._refuse(f"{ast.unparse(node)} would have to be evaluated")
 
     def _refuse(self, cause: str) -> NoReturn:
         advice = (

@@ -221,6 +221,7 @@ class Choice:
 
 def settle(bound: Bindings, is_last: bool) -> Mismatch | None:
     """Run the checks that waited. Before the last value, those that still lack a name wait on."""
+    mismatch: Mismatch | None
     waiting, bound.waiting, bound.is_settling = bound.waiting, [], True
     for choice in waiting:
         if not isinstance(choice, Choice):
@@ -248,7 +249,7 @@ class TupleRule(Rule):
         if not isinstance(value, tuple) or len(value) != len(self.rules):
             return self.wrong_type(value, label)
         for at, rule in enumerate(self.rules):
-            mismatch = rule and rule.match(value[at], label + self.steps[at], bound)
+            mismatch = rule.match(value[at], label + self.steps[at], bound) if rule else None
             if mismatch is not None:
                 return mismatch
         return None

@@ -210,7 +210,7 @@ class _KnownKinds:
         self.names: set[tuple[str | None, ...]] = set()
 
     def learn(self, value: Any) -> str:
-        rule, array = self.rule, unwrap(value)
+        rule, array, key = self.rule, unwrap(value), (type(value), value.dtype)
         if (
             isinstance(value, Wrapper) != self.holds_tensor
             or not isinstance(value, rule.kinds or object)
@@ -220,7 +220,7 @@ class _KnownKinds:
             raise NoShortcut
         name = rule.name_of_dtype(array)
         if len(self.dtypes) < _MAX_KINDS:
-            self.dtypes[type(value), value.dtype] = name
+            self.dtypes[key] = name
         return name
 
     def fits(self, names: tuple[str | None, ...]) -> bool:
