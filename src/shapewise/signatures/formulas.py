@@ -6,7 +6,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Collection
-from typing import Any, NoReturn
+from typing import Any
 
 from shapewise.errors import NotationError, ShapeError
 from shapewise.notation.spec import MAX_DEPTH, MAX_LENGTH
@@ -54,12 +54,12 @@ class Formula(Computed):
     def __init__(self, text: str, parameters: Collection[str]) -> None:
         self.text, self.parameters, self.names = text, parameters, ()
         if len(text) > MAX_LENGTH:
-            self._refuse(f"a size has at most {MAX_LENGTH} characters")
+            raise self._refusal(f"a size has at most {MAX_LENGTH} characters")
         try:
             # `{x}` happens to parse, as a set of one item.
             syntax = ast.parse(text, mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            self._refuse("this is no expression")
+            raise self._refusal("this is no expression") from None
         self.tree = self._read(syntax, in_braces=False, depth=0)
 
     def __str__(self) -> str:
@@ -86,7 +86,7 @@ class Formula(Computed):
             return [self._read(part, in_braces, depth + 1) for part in parts]
 
         if depth > MAX_DEPTH:
-            self._refuse(f"a size has at most {MAX_DEPTH} levels of operations")
+            raise self._refusal(f"a size has at most {MAX_DEPTH} levels of operations")
         match node:
             case ast.Constant(int() | float() as value):
                 return ("value", value)
@@ -97,7 +97,7 @@ class Formula(Computed):
                 return ("name", name)
             case ast.Name(name):
                 if name not in self.parameters:
-                    self._refuse(f"the function has no parameter {name}")
+                    raise self._refusal(f"the function has no parameter {name}")
                 return ("argument", name)
             case ast.BinOp(left, sign, right) if type(sign) in _SIGNS:
                 return (_SIGNS[type(sign)], *read(left, right))
@@ -111,15 +111,14 @@ class Formula(Computed):
                 return ("[]", *read(owner), ("value", key))
             case ast.Subscript(owner, key) if in_braces:
                 return ("[]", *read(owner, key))
-            case _:
-                self._refuse(f"{ast.unparse(node)} would have to be evaluated")
+        raise self._refusal(f"{ast.unparse(node)} would have to be evaluated")
 
-    def _refuse(self, cause: str) -> NoReturn:
+    def _refusal(self, cause: str) -> NotationError:
         advice = (
             f"sizes take + - * / // % ** and {', '.join(_FUNCTIONS)}; "
             "braces also take a parameter, its attributes and its items"
         )
-        raise NotationError(f"cannot honour this size: {cause}\n  {advice}", self.text, 0)
+        return NotationError(f"cannot honour this size: {cause}\n  {advice}", self.text, 0)
 
 
 def _compute(tree: tuple[Any, ...], bound: Bindings) -> Any:

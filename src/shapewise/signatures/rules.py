@@ -17,7 +17,7 @@ from shapewise.signatures.bindings import (
     run_by_dynamo,
     type_name,
 )
-from shapewise.signatures.dims import bare, match_dims
+from shapewise.signatures.dims import SizeCheck, bare, match_dims
 
 
 class Rule:
@@ -221,7 +221,6 @@ class Choice:
 
 def settle(bound: Bindings, is_last: bool) -> Mismatch | None:
     """Run the checks that waited. Before the last value, those that still lack a name wait on."""
-    mismatch: Mismatch | None
     waiting, bound.waiting, bound.is_settling = bound.waiting, [], True
     for choice in waiting:
         if not isinstance(choice, Choice):
@@ -229,10 +228,13 @@ def settle(bound: Bindings, is_last: bool) -> Mismatch | None:
         elif (mismatch := choice.rule.match(choice.value, choice.label, bound)) is not None:
             return mismatch
     waiting, bound.waiting, bound.is_settling = bound.waiting, [], False
+    check: SizeCheck
     for check in waiting:
         if not is_last and check.unbound(bound):
             bound.waiting.append(check)
-        elif (mismatch := check.run(bound)) is not None:
+            continue
+        mismatch = check.run(bound)
+        if mismatch is not None:
             return mismatch
     return None
 
