@@ -1,4 +1,6 @@
 # ruff: noqa: F722, F821
+import subprocess
+import sys
 import warnings
 from typing import Annotated, Any
 
@@ -122,3 +124,13 @@ def test_jax():
     assert exported.call(np.ones((6, 7, 3), "f4"), np.ones(7, "f4")).shape == (6, 21)
     with pytest.raises(sw.ShapeError):
         jax.jit(merge)(np.ones((6, 7, 3)), np.ones(8))
+
+
+def test_the_first_expect_of_a_process_may_be_compiled():
+    script = (
+        "import torch, shapewise as sw\n"
+        "f = lambda x: x * sw.expect(x, 'float[n, 3]')['n']\n"
+        "run = torch.compile(f, backend='eager', fullgraph=True, dynamic=True)\n"
+        "assert run(torch.ones(4, 3)).sum() == 48"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

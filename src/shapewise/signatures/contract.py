@@ -14,6 +14,7 @@ from shapewise.notation.spec_tree import Name, SpecTree, Variadic, Wildcard
 from shapewise.signatures.annotations import Reader
 from shapewise.signatures.bindings import Bindings, Mismatch
 from shapewise.signatures.dims import Computed, Modified, bare, names_used
+from shapewise.signatures.inline import unbound_name
 from shapewise.signatures.rules import (
     AllRule,
     ArrayRule,
@@ -24,7 +25,6 @@ from shapewise.signatures.rules import (
     settle,
 )
 from shapewise.signatures.scopes import Scope
-from shapewise.signatures.spec import unbound_name
 
 Variables: TypeAlias = Mapping[str, tuple[str, ...]]
 Specs: TypeAlias = SpecTree | tuple["Specs", ...] | None

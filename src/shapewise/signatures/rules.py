@@ -222,6 +222,7 @@ class Choice:
 def settle(bound: Bindings, is_last: bool) -> Mismatch | None:
     """Run the checks that waited. Before the last value, those that still lack a name wait on."""
     waiting, bound.waiting, bound.is_settling = bound.waiting, [], True
+    choice: Choice | SizeCheck
     for choice in waiting:
         if not isinstance(choice, Choice):
             bound.waiting.append(choice)

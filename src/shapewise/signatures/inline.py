@@ -1,0 +1,108 @@
+"""Reading the text of a spec, also under Dynamo, and checking one array against it."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Any, SupportsIndex
+
+from shapewise.core.sizes import known_less, read_size, under_dynamo
+from shapewise.errors import NotationError, ShapeError
+from shapewise.notation.spec_tree import (
+    Arithmetic,
+    DTypeVariable,
+    Name,
+    SpecTree,
+    Variadic,
+    Wildcard,
+    names_in,
+)
+from shapewise.signatures.bindings import Bindings, run_by_dynamo
+from shapewise.signatures.rules import ArrayRule, settle
+
+
+def check_array(x: object, text: str, sizes: dict[str, Any]) -> dict[str, Any]:
+    if under_dynamo() or not isinstance(text, str):
+        rule = ArrayRule(read_spec(text, has_variables=False), text)
+    else:
+        rule = _cached_rule(text)
+    bound = Bindings({})
+    for name, size in sizes.items():
+        _bind_keyword(name, size, rule, bound)
+    mismatch = rule.match(x, "the array", bound)
+    if mismatch is None and bound.waiting:
+        for check in bound.waiting:
+            for name in check.unbound(bound):
+                raise unbound_name(name, text, f"give it an axis of its own, or pass {name}=")
+        mismatch = settle(bound, is_last=True)
+    if mismatch is not None:
+        raise mismatch.error("expect", bound)
+    return {key.removeprefix("*"): size for key, size in bound.values.items()}
+
+
+def _bind_keyword(name: str, given: Any, rule: ArrayRule, bound: Bindings) -> None:
+    dims = rule.tree.dims
+    is_run = isinstance(given, (tuple, list))
+    if is_run and name in [used for dim in dims for used in names_in(dim)]:
+        raise TypeError(f"{name} is one axis of {rule.text}, so it takes an integer")
+    if not is_run and rule.run is not None and getattr(dims[rule.run], "name", None) == name:
+        raise TypeError(f"*{name} is a run of axes of {rule.text}, so it takes a tuple")
+    parts: list[SupportsIndex] = list(given) if is_run else [given]
+    sizes = tuple([read_size(part, f"the size of {name}") for part in parts])
+    for size in sizes:
+        if known_less(size, 0):
+            raise ShapeError(f"expect: a size cannot be negative, and {name} is {given}")
+    bound.bind("*" + name if is_run else name, sizes if is_run else sizes[0], "the keywords")
+
+
+def unbound_name(name: str, text: str, advice: str, where: str = "") -> NotationError:
+    found = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)
+    message = f"{where}nothing binds {name}, so its arithmetic cannot be checked\n  {advice}"
+    return NotationError(message, text, found.start() if found else 0)
+
+
+@functools.lru_cache(maxsize=1024)
+def _cached_rule(text: str) -> ArrayRule:
+    tree = _parse(text, has_variables=False)
+    return ArrayRule(tree, str(tree))
+
+
+def _parse(text: str, has_variables: bool) -> SpecTree:
+    from shapewise.notation.spec import parse_spec
+
+    return parse_spec(text, None if has_variables else ())
+
+
+def read_spec(text: str, has_variables: bool) -> SpecTree:
+    """The tree. Dynamo runs the parser untraced, and can only take plain tuples back from it."""
+    flat = _flat_tree(text, has_variables) if under_dynamo() else None
+    if flat is None:
+        return _parse(text, has_variables)
+    return SpecTree(*[tuple([_unflatten(node) for node in nodes]) for nodes in flat])
+
+
+_NODES: dict[str, type] = {
+    kind.__name__: kind for kind in (Arithmetic, DTypeVariable, Name, Variadic, Wildcard)
+}
+
+
+@run_by_dynamo
+def _flat_tree(text: str, has_variables: bool) -> Any:
+    try:
+        tree = _parse(text, has_variables)
+    except (NotationError, TypeError):
+        return None  # only an error that Dynamo has traced reaches the caller as itself
+    return tuple(map(_flatten, tree.dtypes)), tuple(map(_flatten, tree.dims))
+
+
+def _flatten(node: Any) -> Any:
+    if type(node) not in _NODES.values():
+        return node
+    return (type(node).__name__, *map(_flatten, vars(node).values()))
+
+
+def _unflatten(node: Any) -> Any:
+    if isinstance(node, tuple):
+        return _NODES[node[0] * 1](*[_unflatten(part) for part in node[1:]])
+    # An equal value: Dynamo fails on `type()` of any part of a constant function's own result.
+    return None if node is None else node * 1
