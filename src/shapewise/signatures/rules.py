@@ -17,7 +17,7 @@ from shapewise.signatures.bindings import (
     run_by_dynamo,
     type_name,
 )
-from shapewise.signatures.dims import SizeCheck, bare, match_dims
+from shapewise.signatures.dims import bare, match_dims
 
 
 class Rule:
@@ -222,21 +222,21 @@ class Choice:
 def settle(bound: Bindings, is_last: bool) -> Mismatch | None:
     """Run the checks that waited. Before the last value, those that still lack a name wait on."""
     waiting, bound.waiting, bound.is_settling = bound.waiting, [], True
-    choice: Choice | SizeCheck
     for choice in waiting:
         if not isinstance(choice, Choice):
             bound.waiting.append(choice)
-        elif (mismatch := choice.rule.match(choice.value, choice.label, bound)) is not None:
+            continue
+        mismatch = choice.rule.match(choice.value, choice.label, bound)
+        if mismatch is not None:
             return mismatch
     waiting, bound.waiting, bound.is_settling = bound.waiting, [], False
-    check: SizeCheck
     for check in waiting:
         if not is_last and check.unbound(bound):
             bound.waiting.append(check)
             continue
-        mismatch = check.run(bound)
-        if mismatch is not None:
-            return mismatch
+        failure: Mismatch | None = check.run(bound)
+        if failure is not None:
+            return failure
     return None
 
 
