@@ -73,7 +73,9 @@ class _SizePrinter(StrPrinter):  # type: ignore[misc]
         name = type(expr).__name__
         if name in self._INFIX:
             left, right = expr.args
-            return f"{self._operand(left, bare=left.is_Mul)}{self._INFIX[name]}{self._operand(right)}"
+            return (
+                f"{self._operand(left, bare=left.is_Mul)}{self._INFIX[name]}{self._operand(right)}"
+            )
         if name in self._CALLS:
             return f"{self._CALLS[name]}({', '.join([self._print(arg) for arg in expr.args])})"
         if name == "ToFloat":

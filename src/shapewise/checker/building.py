@@ -1,0 +1,79 @@
+"""Building a module without allocating its weights."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from shapewise.checker.arguments import map_leaves
+from shapewise.checker.inspecting import tensors_in
+from shapewise.checker.restoring import random_states_kept
+from shapewise.checker.rules import on_cpu
+
+MAX_REAL_ELEMENTS = 2**16
+"""A constructor may compute with tensors up to this size, as in `linspace(0, 1, n).tolist()`."""
+
+_FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.full, torch.rand, torch.randn)
+_FILLS = frozenset(
+    {"uniform_", "normal_", "trunc_normal_", "kaiming_uniform_", "constant_", "fill_", "zero_"}
+)
+
+
+@contextmanager
+def building() -> Iterator[None]:
+    """Inside, weights and other large new tensors have a shape and no memory."""
+    with random_states_kept(), _Weightless():
+        yield
+
+
+class _Weightless(TorchFunctionMode):
+    """Puts weights on the meta device, and lets the constructor believe that they are on the CPU."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        name = getattr(func, "__name__", "")
+        func, args, kwargs = on_cpu(func, name, args, kwargs or {})
+        if func in _FACTORIES and _is_weight(func, args, kwargs):
+            return func(*args, **{**kwargs, "device": "meta"})
+        tensors = tensors_in((args, kwargs))
+        if name in ("__set__", "_has_compatible_shallow_copy_type"):
+            return self._assign(func, name, args)
+        if not any(tensor.is_meta for tensor in tensors):
+            return func(*args, **kwargs)
+        if name in _FILLS or name == "cpu" or (name == "copy_" and not tensors[0].is_meta):
+            return tensors[0]
+        if name == "__get__":
+            value = func(*args)
+            return torch.device("cpu") if isinstance(value, torch.device) else value
+        if name == "to":
+            args = tuple(["meta" if isinstance(arg, str | torch.device) else arg for arg in args])
+        if kwargs.get("device") is not None:
+            kwargs = {**kwargs, "device": "meta"}
+        return func(*map_leaves(_weightless, args), **map_leaves(_weightless, kwargs))
+
+    def _assign(self, func: Callable[..., Any], name: str, args: Any) -> Any:
+        """Serves `weight.data = values`, which torch refuses across devices."""
+        if name == "__set__" and isinstance(args[1], torch.Tensor):
+            owner, value = args
+            if owner.is_meta:
+                return func(owner, _weightless(value))
+            if value.is_meta:
+                return func(owner, torch.zeros((), dtype=value.dtype).expand(value.shape))
+        return func(*args)
+
+
+def _is_weight(factory: Callable[..., Any], args: Any, kwargs: Any) -> bool:
+    sizes = kwargs.get("size", args[0] if args and isinstance(args[0], tuple | list) else args)
+    # Layers make their weights with `empty`, whose values no constructor can want.
+    holds_weights = (
+        factory is torch.empty and (kwargs.get("dtype") or torch.float).is_floating_point
+    )
+    return bool(math.prod(sizes) > (1 if holds_weights else MAX_REAL_ELEMENTS))
+
+
+def _weightless(value: Any) -> Any:
+    return value.to("meta") if isinstance(value, torch.Tensor) and not value.is_meta else value

@@ -1,0 +1,254 @@
+"""Seeing each outermost torch call of a run, and answering it on fake tensors."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from shapewise.checker.arguments import map_leaves, writes_in_place
+from shapewise.checker.guarding import Guards
+from shapewise.checker.inspecting import STORED_AS, tensors_in
+from shapewise.checker.lookups import Lookup, lookups_in
+from shapewise.checker.probing import Attempt, can_replay, hidden_error, replayed_error
+from shapewise.checker.records import Call, Guard, Site, Stop
+from shapewise.checker.repeats import Repeats
+from shapewise.checker.rules import on_cpu, rule_for
+from shapewise.checker.sites import package_of
+from shapewise.checker.stored import Stored
+from shapewise.checker.torch_internals import (
+    Fakes,
+    SizeEnv,
+    example_of,
+    is_about_data,
+    is_from_torch,
+    mark_storage,
+    storage_of,
+)
+from shapewise.checker.values import Values
+
+_READS = frozenset(
+    {"size", "dim", "ndimension", "numel", "nelement", "stride", "storage_offset", "__len__"}
+    | {"element_size", "is_floating_point", "is_complex", "is_contiguous", "__hash__"}
+    | {"_set_grad_enabled", "device", "__set__", "__repr__", "__format__", "register_hook"}
+)
+_VIEW_PROPERTIES = frozenset({"T", "mT", "H", "mH", "data", "real", "imag"})
+_SCALARS = frozenset({"item", "__int__", "__index__"})
+_NEEDS_VALUES = frozenset({"numpy", "__array__", "data_ptr", "__dlpack__", "tolist"})
+_DISPATCHERS = ("torch.overrides", "torch._tensor", "torch.utils._device")
+
+
+class Stopped(BaseException):
+    """Ends a run that cannot go on. It is no Exception, so that the user's code cannot catch it."""
+
+    def __init__(self, stop: Stop) -> None:
+        self.stop = stop
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A torch call that raised."""
+
+    error: Exception
+    attempt: Attempt
+    site: Site
+    first_guard: int
+
+
+class Interceptor(TorchFunctionMode):
+    def __init__(self, locate: Callable[[FrameType], Site], see: Callable[[Call], None]) -> None:
+        super().__init__()
+        self.guards = Guards(locate)
+        self.env = SizeEnv(self.guards.hear)
+        self.fakes = Fakes(self.env)
+        self.stored = Stored(self.fakes)
+        self.refusal: Refusal | None = None
+        self.overruns: dict[int, Guard] = {}
+        """The tables that were too short, by the storage of each tensor that was made from one."""
+        self.last_overrun: Guard | None = None
+        self._locate = locate
+        self._see = see
+        self._repeats = Repeats(self.fakes)
+        self._values = Values(self.fakes, self.stored)
+        self._tables: dict[int, str] = {}
+        """The paths of stored tensors, by the storage of what is computed from them alone."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        name = getattr(func, "__name__", "")
+        if name == "__get__":
+            name = getattr(func.__self__, "__name__", "")  # type: ignore[attr-defined]
+            if name not in _VIEW_PROPERTIES:
+                return func(self.stored.stand_in(args[0]))
+        operands: list[torch.Tensor] = []
+
+        def as_fake(value: Any) -> Any:
+            if isinstance(value, torch.Tensor):
+                value = self.stored.stand_in(value)
+                operands.append(value)
+            return value
+
+        args, kwargs = map_leaves(as_fake, args), map_leaves(as_fake, kwargs or {})
+        if name == "__set__":
+            self._repeats.forget_layouts(operands)
+        if name in _READS and name not in ("size", "stride"):
+            return func(*args, **kwargs)
+        if name in _READS:
+            try:
+                return func(*args, **kwargs)
+            except IndexError:
+                pass  # It is raised again below, where it gets its operands.
+        func, args, kwargs = on_cpu(func, name, args, kwargs)
+        caller = _caller(sys._getframe(1), func)
+        site = self._locate(caller)
+        result = self._answer(Attempt(func, name, args, kwargs, operands), site)
+        via = package_of(caller)
+        self._see(Call(name, args, kwargs, result, site, not via, via))
+        return result
+
+    def _answer(self, attempt: Attempt, site: Site) -> Any:
+        first_guard = len(self.guards.made)
+        self.guards.begin_call(attempt.name)
+        self.last_overrun = None
+        try:
+            for lookup in lookups_in(attempt):
+                self._check_bounds(lookup)
+            result = self._result_of(attempt, site)
+        except Exception as error:
+            self.guards.fail_call()
+            self.refusal = Refusal(error, attempt, site, first_guard)
+            raise
+        finally:
+            self.guards.op = ""
+        self._values.follow(attempt, result)
+        self._follow_tables(attempt, result)
+        return result
+
+    def _result_of(self, attempt: Attempt, site: Site) -> Any:
+        operands = attempt.operands
+        key = self._repeats.key(attempt.func, attempt.args, attempt.kwargs, operands)
+        if key in self._repeats:
+            return self._repeats.replay(key, operands)
+        if attempt.name in _SCALARS and all(example_of(n) == 1 for n in operands[0].shape):
+            if (span := self._values.span_of(operands[0])) and span.is_constant:
+                return span.low if attempt.name == "item" else int(span.low)
+        if (
+            attempt.name in _NEEDS_VALUES
+            and (real := self.stored.values_of(operands[0])) is not None
+        ):
+            with self.fakes.suspended():
+                return attempt.func(real.clone(), *attempt.args[1:], **attempt.kwargs)
+        unknowns = self.env.unknowns_made
+        result = self._run(attempt, site)
+        results = tensors_in(result)
+        for made in results:
+            if not any(made is operand for operand in operands):
+                mark_storage(made, operands)
+        if results or writes_in_place(attempt.name):
+            if is_from_torch(attempt.func) and (
+                error := hidden_error(self.fakes, attempt, results)
+            ):
+                raise error
+            self._repeats.forget_layouts(operands[:1] if key is not None else operands)
+        is_repeatable = key is not None and self.env.unknowns_made == unknowns
+        if is_repeatable and (results or attempt.name == "__setitem__"):
+            if key == self._repeats.key(attempt.func, attempt.args, attempt.kwargs, operands):
+                self._repeats.keep(key, result, operands)
+        return result
+
+    def _run(self, attempt: Attempt, site: Site) -> Any:
+        self.env.ones_are_incidental = "squeeze" not in attempt.name.removeprefix("unsqueeze")
+        try:
+            return rule_for(attempt.func, attempt.name)(*attempt.args, **attempt.kwargs)
+        except Exception as error:
+            raise self._verdict(error, attempt, site) from None
+        finally:
+            self.env.ones_are_incidental = False
+
+    def _verdict(self, error: Exception, attempt: Attempt, site: Site) -> BaseException:
+        """What to raise for a call that fake tensors refused: the real error, or a stop."""
+        name = attempt.name.strip("_")
+        if is_about_data(error) or attempt.name in _NEEDS_VALUES:
+            verb = "the code branches on" if name == "bool" else f"{name} needs"
+            return Stopped(Stop(site, f"{verb} the values in a tensor", on_data=True))
+        if not can_replay(attempt):
+            is_sure = type(error) in (RuntimeError, IndexError, ValueError)
+            return error if is_sure and not is_tracers(error) else Stopped(lost(site, name, error))
+        real = replayed_error(self.fakes, attempt)
+        if real is None or is_tracers(real):
+            return Stopped(lost(site, name, error))
+        return real
+
+    def _check_bounds(self, lookup: Lookup) -> None:
+        rows = lookup.rows
+        path = self._table_path(lookup.table) if type(rows) is int else None
+        if isinstance(lookup.index, slice):
+            # A slice that is too long is cut short in silence, and something later fails.
+            if path is not None and (example_of(lookup.index.stop) or 0) > 0:
+                self.last_overrun = self.guards.fits_table(lookup.index.stop, rows, path)
+            return
+        span = self._values.span_of(lookup.index)
+        if span is None or example_of(rows) is None:
+            return
+        if path is None:
+            fits = span.high < rows
+        else:
+            overrun = self.guards.fits_table(span.high + 1, rows, path)
+            fits = overrun is None
+            # An index that is past the end at every size is a plain fault.
+            self.last_overrun = overrun if isinstance(span.high, torch.SymInt) else None
+        if not fits or span.low < (-rows if lookup.wraps else 0):
+            index = example_of(span.low if fits else span.high)
+            raise IndexError(
+                f"index {index} is out of range for an axis of size {example_of(rows)}"
+            )
+
+    def _table_path(self, tensor: torch.Tensor | None) -> str | None:
+        if tensor is None:
+            return None
+        return getattr(tensor, STORED_AS, self._tables.get(storage_of(tensor)))
+
+    def _follow_tables(self, attempt: Attempt, result: Any) -> None:
+        if not isinstance(result, torch.Tensor) or not attempt.operands:
+            return
+        paths = [self._table_path(operand) for operand in attempt.operands]
+        if None not in paths:
+            self._tables[storage_of(result)] = paths[0] or ""
+        if overrun := self.last_overrun or self.overrun_behind(attempt):
+            self.overruns[storage_of(result)] = overrun
+
+    def overrun_behind(self, attempt: Attempt) -> Guard | None:
+        """The table that was too short for one of a call's operands."""
+        found = [self.overruns.get(storage_of(operand)) for operand in attempt.operands]
+        return next((guard for guard in found if guard), None)
+
+
+def is_tracers(error: BaseException) -> bool:
+    """Whether an error speaks of the tracer's own objects, which real code never meets."""
+    words = ("SymInt", "SymFloat", "SymBool", "SymNode", "FakeTensor", "fake tensor", "symbolic")
+    text = str(error).partition("but expected one of")[0]
+    is_missing_kernel = "'Meta' backend" in text or "meta tensor" in text.lower()
+    module = type(error).__module__
+    is_internal = module.startswith(("torch._subclasses", "torch.fx", "torch._dynamo", "sympy"))
+    return is_internal or is_missing_kernel or any(word in text for word in words)
+
+
+def lost(site: Site, what: str, error: BaseException) -> Stop:
+    detail = str(error).strip().partition("\n")[0][:160]
+    return Stop(site, f"the tracer cannot follow {what} ({type(error).__name__}: {detail})")
+
+
+def _caller(frame: FrameType, func: Callable[..., Any]) -> FrameType:
+    """The frame that made a call, past the frames through which torch hands it to a mode."""
+    name = getattr(func, "__name__", None)
+    while frame.f_back is not None:
+        module = str(frame.f_globals.get("__name__"))
+        is_callee = frame.f_code.co_name in (name, "fn") and module.startswith("torch.")
+        if module not in _DISPATCHERS and not is_callee:
+            break
+        frame = frame.f_back
+    return frame

@@ -1,0 +1,154 @@
+"""Trying one call on small real tensors, since fake ones accept and refuse the wrong things."""
+
+import math
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from shapewise.checker.arguments import SYMBOLIC, map_leaves
+from shapewise.checker.torch_internals import Fakes, constant_of, example_of
+
+MAX_ROUTINE_ELEMENTS = 2**15
+"""A call that fake tensors accept is tried at its own sizes up to here, and shrunk above."""
+MAX_ELEMENTS = 2**24
+"""A call that fake tensors refuse is tried at its own sizes up to here."""
+
+_ABOUT_DTYPES = re.compile(
+    r"dtype|scalar ?type|not implemented for|(input|result|bias|weight) type|same type|"
+    r"floating.point|must be (long|int)|LongTensor|bool(ean)? tensor|boolean mask|integral|"
+    r"only supports? .*types?|index tensor of type|tensor of type|of type (long|int)",
+    re.IGNORECASE,
+)
+_ABOUT_SIZES = re.compile(r"size|shape|dimension|elements|single memory location", re.IGNORECASE)
+# The model may be meant for a GPU, which has these kernels.
+_CPU_ONLY = re.compile(
+    r"(not implemented for|unsupported dtype) '?(Half|BFloat16|Float8|ComplexHalf)|\(CPU\)",
+    re.IGNORECASE,
+)
+# Their results or their errors depend on the values that they are given.
+_READS_VALUES = re.compile(
+    r"repeat_interleave|tensor_split|one_hot|_pack|_pad_packed|ctc_loss|embedding_bag|bincount|"
+    r"multinomial|masked_scatter|unpool|segment_reduce|linalg|cholesky|inverse|sparse|histogram"
+)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One torch call, with fake tensors among its arguments."""
+
+    func: Callable[..., Any]
+    name: str
+    args: Any
+    kwargs: dict[str, Any]
+    operands: Sequence[torch.Tensor]
+
+
+def is_about_dtypes(error: BaseException) -> bool:
+    return _ABOUT_DTYPES.search(str(error).partition("\n")[0]) is not None
+
+
+def hidden_error(
+    fakes: Fakes, attempt: Attempt, results: Sequence[torch.Tensor]
+) -> Exception | None:
+    """The error that real tensors raise in a call that fake tensors accepted, if any."""
+    if not attempt.operands:
+        return None
+    is_exact = _elements([*attempt.operands, *results]) <= MAX_ROUTINE_ELEMENTS
+    error = _error_on(fakes, attempt, _real if is_exact else _shrunk)
+    if error is None or _CPU_ONLY.search(str(error)):
+        return None
+    if is_about_dtypes(error):
+        return error
+    is_sure = is_exact and not reads_values(attempt) and _ABOUT_SIZES.search(str(error))
+    return error if is_sure else None
+
+
+def reads_values(attempt: Attempt) -> bool:
+    """Whether zeros in place of the true values may change how the call ends."""
+    has_mask = any(operand.dtype in (torch.bool, torch.uint8) for operand in attempt.operands[1:])
+    if has_mask and attempt.name in ("__getitem__", "__setitem__", "index_put", "index_put_"):
+        return True
+    has_integers = any(not tensor.is_floating_point() for tensor in attempt.operands[1:])
+    takes_sizes = attempt.name in ("view", "reshape", "expand", "split", "narrow", "topk", "pad")
+    return (has_integers and takes_sizes) or _READS_VALUES.search(attempt.name) is not None
+
+
+def can_replay(attempt: Attempt) -> bool:
+    """Whether every size in a call has a value in this run."""
+    sizes: list[Any] = [size for operand in attempt.operands for size in operand.shape]
+    map_leaves(sizes.append, (attempt.args, attempt.kwargs))
+    return all(example_of(size) is not None for size in sizes if isinstance(size, SYMBOLIC))
+
+
+def replayed_error(fakes: Fakes, attempt: Attempt) -> Exception | None:
+    """The error of the call at this run's sizes: on real tensors if they are small, else on fakes."""
+    if not attempt.operands or _elements(attempt.operands) > MAX_ELEMENTS:
+
+        def concrete(value: Any) -> Any:
+            if isinstance(value, torch.Tensor):
+                return fakes.strided(*_example_layout(value), value.dtype)
+            return example_of(value)
+
+        return _error_of(attempt, concrete)
+    return _error_on(fakes, attempt, _real)
+
+
+def _error_on(fakes: Fakes, attempt: Attempt, change: Callable[[Any], Any]) -> Exception | None:
+    with fakes.suspended(), torch.no_grad():
+        return _error_of(attempt, change)
+
+
+def _error_of(attempt: Attempt, change: Callable[[Any], Any]) -> Exception | None:
+    try:
+        args, kwargs = map_leaves(change, (attempt.args, attempt.kwargs))
+    except (TypeError, RuntimeError):
+        return None  # A layout that we cannot make, such as a sparse one.
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            attempt.func(*args, **kwargs)
+    except Exception as error:
+        return error.with_traceback(None)
+    return None
+
+
+def _elements(tensors: Sequence[torch.Tensor]) -> float:
+    total = 0
+    for tensor in tensors:
+        sizes = [example_of(size) for size in tensor.shape]
+        if None in sizes or tensor.layout is not torch.strided:
+            return math.inf
+        total += max(math.prod(sizes), _span(*_example_layout(tensor)))
+    return total
+
+
+def _example_layout(tensor: torch.Tensor) -> tuple[list[int], list[int]]:
+    return [example_of(size) for size in tensor.shape], [example_of(s) for s in tensor.stride()]
+
+
+def _span(sizes: list[int], strides: list[int]) -> int:
+    steps = zip(sizes, strides, strict=True)
+    return 0 if 0 in sizes else 1 + sum((size - 1) * (stride or 0) for size, stride in steps)
+
+
+def _real(value: Any) -> Any:
+    if isinstance(value, torch.Generator):
+        return torch.Generator()
+    if not isinstance(value, torch.Tensor):
+        return example_of(value)
+    if (constant := constant_of(value)) is not None:
+        return constant.clone()
+    sizes, strides = _example_layout(value)
+    return torch.zeros(_span(sizes, strides), dtype=value.dtype).as_strided(sizes, strides)
+
+
+def _shrunk(value: Any) -> Any:
+    """Every size becomes 1. Small integers are left, since they are axes and options."""
+    if isinstance(value, torch.Tensor):
+        return torch.zeros([1] * value.ndim, dtype=value.dtype)
+    if isinstance(value, SYMBOLIC):
+        return 1.0 if isinstance(value, torch.SymFloat) else 1
+    return 1 if type(value) is int and value > 4 else _real(value)

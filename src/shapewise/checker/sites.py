@@ -1,0 +1,105 @@
+"""Which frames are the user's own code."""
+
+import ast
+import functools
+import inspect
+import itertools
+import linecache
+import sys
+import traceback
+from collections.abc import Iterable, Iterator
+from types import CodeType, FrameType
+from typing import Any
+
+from torch import nn
+
+from shapewise.checker.records import Site
+
+_PLUMBING = frozenset(
+    {"torch", "einops", "shapewise", "numpy", "sympy", "jaxtyping", "beartype", "typeguard"}
+    | {"array_api_compat", "opt_einsum", "typing_extensions"}
+)
+_STANDARD_LIBRARY = inspect.getfile(functools).removesuffix("functools.py")
+
+
+def package_of(frame: FrameType) -> str:
+    """The library that a frame belongs to, or an empty string for the user's code."""
+    return _package(str(frame.f_globals.get("__name__")), frame.f_code.co_filename)
+
+
+@functools.lru_cache(maxsize=4096)
+def _package(module: str, file: str) -> str:
+    package = module.partition(".")[0]
+    if package in _PLUMBING:
+        return package
+    # The user may have a `code.py` or a `types.py` of their own.
+    if package in sys.stdlib_module_names and file.startswith((_STANDARD_LIBRARY, "<frozen")):
+        return package
+    # Wrappers that a decorator generates carry the globals of the function that they wrap.
+    return "generated" if file.startswith(("<@beartype", "<shapewise", "<sw.")) else ""
+
+
+def is_users_code(code: CodeType, scope: dict[str, Any]) -> bool:
+    return not _package(str(scope.get("__name__")), code.co_filename)
+
+
+def is_users(kind: type) -> bool:
+    """Whether a class was written outside torch and the standard library."""
+    name = str(kind.__module__)
+    return not _package(name, getattr(sys.modules.get(name), "__file__", None) or "<frozen")
+
+
+def frames_from(frame: FrameType | None, entry: CodeType) -> Iterator[tuple[FrameType, int]]:
+    """A frame and its callers with their lines, up to the function that called the target."""
+    while frame is not None and frame.f_code is not entry:
+        yield frame, frame.f_lineno
+        frame = frame.f_back
+
+
+def frames_of(error: BaseException) -> list[tuple[FrameType, int]]:
+    """The frames that an error passed through, innermost first."""
+    return list(traceback.walk_tb(error.__traceback__))[::-1]
+
+
+def best_line(frames: Iterable[tuple[FrameType, int]]) -> tuple[str, int] | None:
+    """The innermost line of the user's code or, failing that, of one of torch's layers."""
+    layer_line = None
+    for frame, line in frames:
+        if not package_of(frame):
+            return frame.f_code.co_filename, line
+        module = str(frame.f_globals.get("__name__"))
+        is_layer = module.startswith("torch.nn.modules.") and not module.endswith(".module")
+        if is_layer and layer_line is None:
+            layer_line = frame.f_code.co_filename, line
+    return layer_line
+
+
+def definition_of(target: Any) -> Site:
+    """Where a module's `forward`, or a function, begins."""
+    function = target.forward if isinstance(target, nn.Module) else target
+    while isinstance(function, functools.partial):
+        function = function.func
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return Site(code.co_filename, code.co_firstlineno) if code else Site("<unknown>", 0)
+
+
+def callee_at(frame: FrameType) -> str:
+    """The last name of the function that a frame is calling, such as `numel`; else empty."""
+    code = frame.f_code
+    position = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None), None)
+    source = "".join(linecache.getlines(code.co_filename, frame.f_globals))
+    return _callees(source).get(position, "")
+
+
+@functools.lru_cache(maxsize=8)
+def _callees(source: str) -> dict[Any, str]:
+    try:
+        calls = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call)]
+    except (SyntaxError, ValueError):
+        return {}
+    return {
+        (call.lineno, call.end_lineno, call.col_offset, call.end_col_offset): str(
+            getattr(call.func, "id", None) or getattr(call.func, "attr", "")
+        )
+        for call in calls
+    }

@@ -1,0 +1,204 @@
+"""Symbolic sizes: torch's ShapeEnv, made to say what it is asked and by whom."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+import sympy
+import torch
+from torch._dynamo.source import ConstantSource
+from torch._subclasses.fake_tensor import DataDependentOutputException, DynamicOutputShapeException
+from torch.fx.experimental.symbolic_shapes import (
+    DimDynamic,
+    GuardOnDataDependentSymNode,
+    ShapeEnv,
+)
+
+from shapewise.checker.symbols import symbol, unknown
+
+_SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+_PLUMBING = ("symbolic_shapes.py", "sym_node.py", "recording.py", "torch/__init__.py", __file__)
+_ASSERTING = frozenset({"expect_true", "_check_with"})
+# Functions whose questions choose a kernel, or the order of a result's strides, and nothing else.
+_CHOOSERS = frozenset(
+    {
+        ("fake_impls.py", "conv"),
+        ("_prims_common/__init__.py", "should_swap"),
+        ("_prims_common/__init__.py", "ge"),
+        ("_prims_common/__init__.py", "are_strides_like_channels_last_or_false"),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Question:
+    """Something that was asked about sizes, with its answer as a condition in the user's names."""
+
+    condition: sympy.Basic
+    asker: FrameType
+    """The innermost frame outside torch's symbolic machinery."""
+    pinned: sympy.Expr | None = None
+    """The size, if its value was asked for and not a yes or no."""
+    is_incidental: bool = False
+    is_assumed: bool = False
+
+
+class SizeEnv(ShapeEnv):
+    """Reports each guard as it is made, and keeps incidental ones out of its own reasoning.
+
+    torch answers later questions from earlier guards without a trace. Had it learnt `batch < 16`
+    from a convolution, the user's own `if batch < 32` would go unseen.
+    """
+
+    def __init__(self, listener: Callable[[Question], None]) -> None:
+        super().__init__(duck_shape=False)
+        self.listener = listener
+        self.ones_are_incidental = False
+        """Set while a torch call runs whose result for a size above 1 also holds at 1."""
+        self._user_symbols: dict[sympy.Basic, sympy.Basic] = {}
+        self._translations: dict[sympy.Basic, sympy.Basic] = {}
+        self._answers: dict[sympy.Basic, sympy.Basic] = {}
+
+    def new_size(self, name: str, example: int) -> Any:
+        """A symbolic size, of which torch assumes that it is 2 or more."""
+        source = ConstantSource(f"size{len(self._user_symbols)}")
+        made = self.create_symbol(example, source, DimDynamic.DYNAMIC)
+        self._user_symbols[made] = symbol(name)
+        return self.create_symintnode(made, hint=example)
+
+    @property
+    def unknowns_made(self) -> int:
+        return len(self.var_to_range) - len(self.backed_var_to_val)
+
+    def in_user_names(self, expression: sympy.Basic) -> Any:
+        if expression not in self._translations:
+            for free in sorted(expression.free_symbols - self._user_symbols.keys(), key=str):
+                number = len(self._user_symbols) - len(self.backed_var_to_val)
+                self._user_symbols[free] = unknown(number, integer=bool(free.is_integer))
+            self._translations[expression] = expression.xreplace(self._user_symbols)
+        return self._translations[expression]
+
+    def torch_names(self) -> dict[str, sympy.Basic]:
+        """What `s27` and its like stand for, to mend the messages that hold them."""
+        return {str(own): users for own, users in self._user_symbols.items()}
+
+    def evaluate_sym_node(self, sym_node: Any, *args: Any, **kwargs: Any) -> Any:
+        # A size that is pinned already asks nothing new, but this line bakes it too.
+        if sym_node.pytype is not bool and sym_node.expr.is_number and sym_node._expr.free_symbols:
+            size = self.in_user_names(sym_node._expr)
+            self.listener(Question(sympy.true, _asker()[0], pinned=size))
+        return super().evaluate_sym_node(sym_node, *args, **kwargs)
+
+    def evaluate_expr(self, orig_expr: Any, hint: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if (answer := self._answers.get(orig_expr)) is not None:
+            return answer
+        if not orig_expr.free_symbols or self._suppress_guards_tls():
+            return super().evaluate_expr(orig_expr, hint, *args, **kwargs)
+        asker, is_assertion = _asker()
+        if (
+            isinstance(hint, bool)
+            and not is_assertion
+            and self._is_incidental(orig_expr, hint, asker)
+        ):
+            if not _compares_symbol_with_one(orig_expr):
+                condition = self.in_user_names(orig_expr if hint else sympy.Not(orig_expr))
+                self.listener(Question(condition, asker, is_incidental=True))
+            return sympy.true if hint else sympy.false
+        known = len(self.guards)
+        try:
+            answer = super().evaluate_expr(orig_expr, hint, *args, **kwargs)
+        except GuardOnDataDependentSymNode:
+            if self.ones_are_incidental and _compares_with(orig_expr, (0, 1)):
+                return sympy.true if isinstance(orig_expr, sympy.Ne) else sympy.false
+            raise
+        is_yes_or_no = answer is sympy.true or answer is sympy.false
+        if is_yes_or_no and hint is not None:
+            self._answers[orig_expr] = answer
+        for guard in self.guards[known:]:
+            pinned = None if is_yes_or_no else self.in_user_names(orig_expr)
+            self.listener(Question(self.in_user_names(guard.expr), asker, pinned))
+        return answer
+
+    def guard_or_defer_runtime_assert(self, orig_expr: Any, *args: Any, **kwargs: Any) -> bool:
+        known = self.num_deferred_runtime_asserts
+        holds = super().guard_or_defer_runtime_assert(orig_expr, *args, **kwargs)
+        if self.num_deferred_runtime_asserts > known:
+            self.listener(Question(self.in_user_names(orig_expr), _asker()[0], is_assumed=True))
+        return holds
+
+    def _is_incidental(self, question: sympy.Basic, answer: bool, asker: FrameType) -> bool:
+        code = asker.f_code
+        path = code.co_filename.replace("\\", "/")
+        if any(code.co_name == name and path.endswith(file) for file, name in _CHOOSERS):
+            return True
+        if not self.ones_are_incidental or "/torch/nn/" in path:
+            return False
+        return _denies_ones(question if answer else sympy.Not(question))
+
+    def _log_guard(self, *args: Any, **kwargs: Any) -> None:
+        """Gathering what torch would log costs more than the guard."""
+
+
+def _compares_with(question: sympy.Basic, numbers: tuple[int, ...]) -> bool:
+    return isinstance(question, sympy.Eq | sympy.Ne) and any(
+        side.is_Integer and int(side) in numbers for side in question.args
+    )
+
+
+def _compares_symbol_with_one(question: sympy.Basic) -> bool:
+    return _compares_with(question, (1,)) and any(side.is_Symbol for side in question.args)
+
+
+def _denies_ones(condition: sympy.Basic) -> bool:
+    """Whether a condition holds as soon as the sizes in it are not 1."""
+    if isinstance(condition, sympy.Not):
+        return not isinstance(spread := condition.to_nnf(False), sympy.Not) and _denies_ones(spread)
+    if isinstance(condition, sympy.And):
+        return all(_denies_ones(part) for part in condition.args)
+    if isinstance(condition, sympy.Or):
+        return all(_denies_ones(part) for part in condition.args)
+    return isinstance(condition, sympy.Ne) and _compares_with(condition, (1,))
+
+
+def _asker() -> tuple[FrameType, bool]:
+    """The frame that asks, and whether it raises on a no."""
+    frame = sys._getframe(1)
+    is_assertion = False
+    while frame.f_back and frame.f_code.co_filename.replace("\\", "/").endswith(_PLUMBING):
+        is_assertion = is_assertion or frame.f_code.co_name in _ASSERTING
+        frame = frame.f_back
+    return frame, is_assertion
+
+
+def expression_of(size: Any) -> Any:
+    """A size or another number as a sympy expression in the user's names. It adds no guard."""
+    if not isinstance(size, _SYMBOLIC):
+        return sympy.Integer(size) if type(size) is int else sympy.sympify(size)
+    return size.node.shape_env.in_user_names(size.node.expr)
+
+
+def example_of(size: Any) -> Any:
+    """The value of a size in this run, or None if it depends on data. It adds no guard."""
+    if not isinstance(size, _SYMBOLIC):
+        return size
+    node = size.node
+    if node.hint is None and node.expr.is_number:
+        return node.pytype(node.expr)
+    return node.hint
+
+
+def identity_of(size: Any) -> Hashable:
+    """A key that is equal for sizes that are written alike."""
+    return size.node.expr if isinstance(size, _SYMBOLIC) else size  # type: ignore[no-any-return]
+
+
+def is_about_data(error: BaseException) -> bool:
+    """Whether an error only says that a fake tensor has no values."""
+    return isinstance(
+        error,
+        GuardOnDataDependentSymNode | DataDependentOutputException | DynamicOutputShapeException,
+    )
