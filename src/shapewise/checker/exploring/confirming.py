@@ -1,0 +1,145 @@
+"""Repeating a failure at concrete sizes, so that the tracer's own faults are never the user's."""
+
+from __future__ import annotations
+
+import contextlib
+import traceback
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakIdKeyDictionary
+
+from shapewise.checker.arguments import call_target, input_dtype
+from shapewise.checker.exploring.runs import Meter, Run
+from shapewise.checker.exploring.space import Sizes, Space, Undecided
+from shapewise.checker.inspecting import tensors_in
+from shapewise.checker.records import Failure, Problem, Site
+from shapewise.checker.restoring import left_as_found
+from shapewise.checker.tracing import trace
+from shapewise.notation.spec_tree import size_of
+
+MAX_BYTES = 256 << 20
+"""For the weights that a confirmation touches and all that it computes. Past it, tensors are fake."""
+
+
+@dataclass(frozen=True, eq=False)
+class Confirmed:
+    run: Run
+    failure: Failure
+    sizes: Sizes
+    error: BaseException
+    """What the code raised at those sizes."""
+
+
+class _OverBudget(BaseException):
+    """Not an Exception, which the user's code might catch."""
+
+
+def confirm(problem: Problem, space: Space, run: Run, within: Any = None) -> Confirmed | None:
+    """The run's failure at the smallest sizes of its region, or else at its own."""
+    failure = run.trace.failure
+    assert failure is not None
+    candidates = []
+    with contextlib.suppress(Undecided):
+        candidates.append(space.least(run.region, *([] if within is None else [within])))
+    if within is None and run.sizes not in candidates:
+        candidates.append(run.sizes)
+    for sizes in candidates:
+        if sizes is not None and (error := _error_at(problem, run, failure.site, sizes)):
+            return Confirmed(run, failure, sizes, error)
+    return None
+
+
+def _error_at(problem: Problem, run: Run, site: Site, sizes: Sizes) -> BaseException | None:
+    meter, fake = run.meter, None
+    if meter.bytes > MAX_BYTES or any(sizes[name] > run.sizes[name] for name in sizes):
+        meter = Meter()
+        fake = trace(problem, sizes, [meter], concrete=True)
+    if meter.bytes <= MAX_BYTES:
+        with contextlib.suppress(_OverBudget):
+            return _real_error(problem, site, sizes, MAX_BYTES - meter.bytes)
+    failure = (fake or trace(problem, sizes, concrete=True)).failure
+    return failure.error if failure is not None and failure.site == site else None
+
+
+def _real_error(problem: Problem, site: Site, sizes: Sizes, budget: int) -> BaseException | None:
+    # Zero is a valid index into anything, and one is a valid length or divisor.
+    for whole in (0, 1):
+        try:
+            with left_as_found(problem), warnings.catch_warnings(), _StandIns(budget):
+                warnings.simplefilter("ignore")
+                call_target(problem, _inputs(problem, sizes, whole))
+        except Exception as error:
+            frames = traceback.walk_tb(error.__traceback__)
+            places = [(frame.f_code.co_filename, line) for frame, line in frames]
+            traceback.clear_frames(error.__traceback__)
+            if not site.line or (site.file, site.line) in places:
+                return error
+        else:
+            return None
+    return None
+
+
+def _inputs(problem: Problem, sizes: Sizes, whole: int) -> list[torch.Tensor]:
+    generator = torch.Generator().manual_seed(0)
+    tensors = []
+    for given in problem.inputs:
+        shape = [size_of(dim, sizes) for dim in given.spec.dims]  # type: ignore[arg-type]
+        dtype = input_dtype(given.spec)
+        if dtype.is_floating_point or dtype.is_complex:
+            tensors.append(torch.rand(shape, generator=generator).to(dtype))
+        else:
+            tensors.append(
+                torch.full(shape, not whole if dtype == torch.bool else whole, dtype=dtype)
+            )
+    return tensors
+
+
+class _StandIns(TorchFunctionMode):
+    """Hands torch a CPU copy of every tensor from before the run, so that none is written to.
+
+    A weight that was never allocated gets its memory here, when it is first used.
+    """
+
+    def __init__(self, budget: int) -> None:
+        super().__init__()
+        self._budget = budget
+        self._copies: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
+        self._made = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        keywords = {name: self._swap(value) for name, value in (kwargs or {}).items()}
+        result = func(*self._swap(args), **keywords)
+        for tensor in tensors_in(result):
+            self._made[tensor] = True
+        return result
+
+    def _swap(self, value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)([self._swap(part) for part in value])
+        if not isinstance(value, torch.Tensor) or value in self._made:
+            return value
+        if id(value) not in self._copies:
+            self._copies[id(value)] = (value, self._copy(value))
+        return self._copies[id(value)][1]
+
+    def _copy(self, tensor: torch.Tensor) -> torch.Tensor:
+        if torch.nn.parameter.is_lazy(tensor):
+            raise _OverBudget
+        self._budget -= tensor.numel() * tensor.element_size()
+        if self._budget < 0:
+            raise _OverBudget
+        if not tensor.is_meta:
+            return tensor.detach().to("cpu", copy=True)
+        copy = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="cpu")
+        return copy.fill_(0.01 if copy.is_floating_point() else copy.dtype == torch.bool)

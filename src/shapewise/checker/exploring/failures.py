@@ -1,0 +1,119 @@
+"""From confirmed failures to `crash` and `limit` findings."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from shapewise.checker.exploring.confirming import Confirmed, confirm
+from shapewise.checker.exploring.describing import describe
+from shapewise.checker.exploring.runs import Run
+from shapewise.checker.exploring.space import Space
+from shapewise.checker.exploring.translating import Formula
+from shapewise.checker.faults import crash, limit
+from shapewise.checker.records import Problem
+from shapewise.checker.report import Finding
+
+
+def failure_findings(
+    problem: Problem, space: Space, runs: Sequence[Run], confirmed: Sequence[Confirmed]
+) -> list[Finding]:
+    return list(_Judge(problem, space, runs, confirmed).findings())
+
+
+class _Judge:
+    def __init__(
+        self, problem: Problem, space: Space, runs: Sequence[Run], confirmed: Sequence[Confirmed]
+    ) -> None:
+        self.problem = problem
+        self.space = space
+        self.runs = runs
+        self.confirmed = sorted(confirmed, key=lambda it: it.run.special)
+        self.bounds = {it.run: limit.bound_of(it.failure, it.error) for it in confirmed}
+
+    def findings(self) -> Iterator[Finding]:
+        lines: dict[tuple[str, int], list[Confirmed]] = defaultdict(list)
+        for it in self.confirmed:
+            lines[it.failure.site.file, it.failure.site.line].append(it)
+        for on_line in lines.values():
+            faults = [it for it in on_line if self.bounds[it.run] is None]
+            bounded = [it for it in on_line if self.bounds[it.run] is not None]
+            if faults:
+                yield self._crash(faults)
+            if bounded:
+                yield self._limit(bounded)
+
+    def _crash(self, group: Sequence[Confirmed]) -> Finding:
+        first, when = group[0], self._when(group)
+        ones = [name for name in self.space.names if f"{name} is 1" in when]
+        fix = crash.fix_for(first.failure, first.error, ones, when)
+        return _finding(first, crash.headline(first.failure, when), fix)
+
+    def _limit(self, group: Sequence[Confirmed]) -> Finding:
+        first = group[0]
+        bound = self.bounds[first.run]
+        assert bound is not None
+        headline = limit.headline(bound, first.failure, self._when(group))
+        earliest = min([it.run for it in group], key=lambda run: run.meter.calls)
+        past = [
+            run for run in self.runs if self.bounds.get(run) is None and run.gets_past(earliest)
+        ]
+        if not past:
+            if not self._is_last_obstacle(group):
+                return _finding(first, headline, is_limit=True)
+            is_narrowed = any(it.high or it.low > 1 for it in self.problem.ranges.values())
+            return _finding(first, headline, limit.fix_for(bound) if is_narrowed else None)
+        asked = self._asked(min(past, key=lambda run: (not run.trace.finished, run.special)))
+        for it in group:
+            if not self.space.is_empty(it.run.region, asked):
+                shown = confirm(self.problem, self.space, it.run, within=asked) or it
+                headline += ", which the given range includes"
+                return _finding(shown, headline, limit.fix_for(bound))
+        return _finding(first, headline, is_limit=True)
+
+    def _is_last_obstacle(self, group: Sequence[Confirmed]) -> bool:
+        """Whether every size fails, and none gets past this bound: then it is no mere limit."""
+        latest = max([it.run for it in group], key=lambda run: run.meter.calls)
+        if any(run.gets_past(latest) for run in self.runs):
+            return False
+        return self.space.is_empty(self.space.none([it.run.family for it in self.confirmed]))
+
+    def _asked(self, working: Run) -> Formula:
+        """The sizes that the user vouched for: from working ones out to each end that was given."""
+        ranges = {}
+        for name, size in working.sizes.items():
+            given = self.problem.range_of(name)
+            ranges[name] = (given.low if given.low_given else size, given.high or size)
+        return self.space.box(ranges)
+
+    def _when(self, group: Sequence[Confirmed]) -> str:
+        failing = [it.run for it in group]
+        latest = max(failing, key=lambda run: run.meter.calls)
+        site = group[0].failure.site
+        earlier, passing = [], []
+        for run in self.runs:
+            failure = run.trace.failure
+            if run in failing:
+                continue
+            if run in self.bounds and failure is not None:
+                is_here = (failure.site.file, failure.site.line) == (site.file, site.line)
+                (passing if run.gets_past(latest) and not is_here else earlier).append(run)
+            elif run.gets_past(latest):
+                passing.append(run)
+        return describe(self.space, failing, earlier, passing)
+
+
+def _finding(
+    shown: Confirmed, headline: str, fix: str | None = None, *, is_limit: bool = False
+) -> Finding:
+    site = shown.failure.site
+    return Finding(
+        kind="limit" if is_limit else "crash",
+        severity="note" if is_limit else "error",
+        file=site.file,
+        line=site.line,
+        message="\n  ".join([headline, *crash.details(shown.failure, shown.error)]),
+        sizes=shown.sizes,
+        layer=site.layer,
+        fix=fix,
+    )
