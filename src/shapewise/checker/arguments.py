@@ -53,7 +53,7 @@ def argument(
 def writes_in_place(name: str) -> bool:
     """Whether the torch call of this name writes into its first argument."""
     if name.startswith("__"):
-        return name == "__setitem__" or name[3:-2] in _OPERATORS and name[2] == "i"
+        return name == "__setitem__" or (name[3:-2] in _OPERATORS and name[2] == "i")
     return name.endswith("_")
 
 

@@ -30,7 +30,7 @@ def building() -> Iterator[None]:
 
 
 class _Weightless(TorchFunctionMode):
-    """Puts weights on the meta device, and lets the constructor believe that they are on the CPU."""
+    """Puts weights on the meta device, while the constructor sees them on the CPU."""
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None

@@ -1,5 +1,6 @@
 """The guards of one run: what each one is for, and where it was asked."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -39,12 +40,15 @@ class Guards:
             self._incidental.append(guard)
         elif question.is_assumed or is_unknown(question.condition):
             guard = replace(guard, kind="data")
-        elif question.pinned is not None:
+        # `chunk` asks how many pieces it makes, which is one of a few numbers.
+        elif question.pinned is not None and self.op != "chunk":
             guard = replace(guard, kind="kernel", size=question.pinned)
             if not self.op and (how := self._how or _how_baked(question.asker)):
                 guard = replace(guard, kind="baked", how=how)
             elif guard.condition is sympy.true:
                 return
+        elif guard.condition is sympy.true:
+            return
         elif self._table:
             guard = replace(guard, kind="table", **self._table)
         self._add(guard)
@@ -110,4 +114,5 @@ def _how_baked(asker: FrameType) -> str:
     """How the user's code made a constant of a size. Empty if a library did it."""
     if package_of(asker):
         return ""
-    return _BAKERS.get(callee_at(asker), "index")
+    callee = callee_at(asker)
+    return _BAKERS.get(callee, "float" if callee in vars(math) else "index")

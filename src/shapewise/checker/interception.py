@@ -1,5 +1,6 @@
 """Seeing each outermost torch call of a run, and answering it on fake tensors."""
 
+import contextlib
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,13 +12,14 @@ from torch.overrides import TorchFunctionMode
 
 from shapewise.checker.arguments import map_leaves, writes_in_place
 from shapewise.checker.guarding import Guards
-from shapewise.checker.inspecting import STORED_AS, tensors_in
+from shapewise.checker.inspecting import STORED_AS, spec_of, tensors_in
 from shapewise.checker.lookups import Lookup, lookups_in
 from shapewise.checker.probing import Attempt, can_replay, hidden_error, replayed_error
 from shapewise.checker.records import Call, Guard, Site, Stop
 from shapewise.checker.repeats import Repeats
+from shapewise.checker.reshaping import RESHAPES, reshaped
 from shapewise.checker.rules import on_cpu, rule_for
-from shapewise.checker.sites import package_of
+from shapewise.checker.sites import answer_that_goes_on, package_of
 from shapewise.checker.stored import Stored
 from shapewise.checker.torch_internals import (
     Fakes,
@@ -33,19 +35,24 @@ from shapewise.checker.values import Values
 _READS = frozenset(
     {"size", "dim", "ndimension", "numel", "nelement", "stride", "storage_offset", "__len__"}
     | {"element_size", "is_floating_point", "is_complex", "is_contiguous", "__hash__"}
-    | {"_set_grad_enabled", "device", "__set__", "__repr__", "__format__", "register_hook"}
+    | {"_set_grad_enabled", "device", "__set__", "register_hook"}
 )
 _VIEW_PROPERTIES = frozenset({"T", "mT", "H", "mH", "data", "real", "imag"})
-_SCALARS = frozenset({"item", "__int__", "__index__"})
+_SCALARS: dict[str, Callable[[Any], Any]] = {
+    "item": lambda value: value,
+    "__int__": int,
+    "__index__": int,
+    "__bool__": bool,
+}
+_TESTS = frozenset({"__bool__", "is_nonzero", "equal", "allclose", "__contains__"})
+_MINDS_ONES = frozenset({"squeeze", "squeeze_", "__float__", *_SCALARS, *_TESTS})
+_TAKES_SIZES = frozenset({"zeros", "ones", "empty", "rand", "randn", "arange"})
 _NEEDS_VALUES = frozenset({"numpy", "__array__", "data_ptr", "__dlpack__", "tolist"})
 _DISPATCHERS = ("torch.overrides", "torch._tensor", "torch.utils._device")
 
 
 class Stopped(BaseException):
     """Ends a run that cannot go on. It is no Exception, so that the user's code cannot catch it."""
-
-    def __init__(self, stop: Stop) -> None:
-        self.stop = stop
 
 
 @dataclass(frozen=True)
@@ -62,10 +69,12 @@ class Interceptor(TorchFunctionMode):
     def __init__(self, locate: Callable[[FrameType], Site], see: Callable[[Call], None]) -> None:
         super().__init__()
         self.guards = Guards(locate)
-        self.env = SizeEnv(self.guards.hear)
-        self.fakes = Fakes(self.env)
+        self.env = SizeEnv(self.guards.hear, answer_that_goes_on)
+        self.fakes = Fakes(self.env, reshaped)
         self.stored = Stored(self.fakes)
         self.refusal: Refusal | None = None
+        self.stop: Stop | None = None
+        """Kept here, since torch's argument parser swallows whatever `__index__` raises."""
         self.overruns: dict[int, Guard] = {}
         """The tables that were too short, by the storage of each tensor that was made from one."""
         self.last_overrun: Guard | None = None
@@ -93,31 +102,30 @@ class Interceptor(TorchFunctionMode):
             return value
 
         args, kwargs = map_leaves(as_fake, args), map_leaves(as_fake, kwargs or {})
+        if name in ("__repr__", "__format__"):
+            return f"tensor({spec_of(operands[0])})"
         if name == "__set__":
             self._repeats.forget_layouts(operands)
-        if name in _READS and name not in ("size", "stride"):
-            return func(*args, **kwargs)
         if name in _READS:
-            try:
+            # A missing axis is raised again below, where the error gets its operands.
+            with contextlib.suppress(IndexError):
                 return func(*args, **kwargs)
-            except IndexError:
-                pass  # It is raised again below, where it gets its operands.
         func, args, kwargs = on_cpu(func, name, args, kwargs)
         caller = _caller(sys._getframe(1), func)
         site = self._locate(caller)
-        result = self._answer(Attempt(func, name, args, kwargs, operands), site)
+        result = self._answer(Attempt(func, name, args, kwargs, operands), caller, site)
         via = package_of(caller)
         self._see(Call(name, args, kwargs, result, site, not via, via))
         return result
 
-    def _answer(self, attempt: Attempt, site: Site) -> Any:
+    def _answer(self, attempt: Attempt, caller: FrameType, site: Site) -> Any:
         first_guard = len(self.guards.made)
         self.guards.begin_call(attempt.name)
         self.last_overrun = None
         try:
             for lookup in lookups_in(attempt):
                 self._check_bounds(lookup)
-            result = self._result_of(attempt, site)
+            result = self._result_of(attempt, caller)
         except Exception as error:
             self.guards.fail_call()
             self.refusal = Refusal(error, attempt, site, first_guard)
@@ -128,60 +136,80 @@ class Interceptor(TorchFunctionMode):
         self._follow_tables(attempt, result)
         return result
 
-    def _result_of(self, attempt: Attempt, site: Site) -> Any:
+    def _result_of(self, attempt: Attempt, caller: FrameType) -> Any:
         operands = attempt.operands
+        if attempt.name in _SCALARS or attempt.name in _NEEDS_VALUES:
+            known = self._known_value(attempt)
+            return self._run(attempt, caller) if known is None else known
         key = self._repeats.key(attempt.func, attempt.args, attempt.kwargs, operands)
         if key in self._repeats:
             return self._repeats.replay(key, operands)
-        if attempt.name in _SCALARS and all(example_of(n) == 1 for n in operands[0].shape):
-            if (span := self._values.span_of(operands[0])) and span.is_constant:
-                return span.low if attempt.name == "item" else int(span.low)
-        if (
-            attempt.name in _NEEDS_VALUES
-            and (real := self.stored.values_of(operands[0])) is not None
-        ):
-            with self.fakes.suspended():
-                return attempt.func(real.clone(), *attempt.args[1:], **attempt.kwargs)
         unknowns = self.env.unknowns_made
-        result = self._run(attempt, site)
+        result = self._run(attempt, caller)
         results = tensors_in(result)
+        if not results and not writes_in_place(attempt.name):
+            return result
         for made in results:
             if not any(made is operand for operand in operands):
                 mark_storage(made, operands)
-        if results or writes_in_place(attempt.name):
-            if is_from_torch(attempt.func) and (
-                error := hidden_error(self.fakes, attempt, results)
-            ):
-                raise error
-            self._repeats.forget_layouts(operands[:1] if key is not None else operands)
-        is_repeatable = key is not None and self.env.unknowns_made == unknowns
-        if is_repeatable and (results or attempt.name == "__setitem__"):
-            if key == self._repeats.key(attempt.func, attempt.args, attempt.kwargs, operands):
-                self._repeats.keep(key, result, operands)
+        self._repeats.forget_layouts(operands)
+        if is_from_torch(attempt.func) and (error := hidden_error(self.fakes, attempt, results)):
+            raise error
+        # A call that changes a layout in place, or makes an unknown size, is never the same twice.
+        key_after = self._repeats.key(attempt.func, attempt.args, attempt.kwargs, operands)
+        if key is not None and key == key_after and self.env.unknowns_made == unknowns:
+            self._repeats.keep(key, result, operands)
         return result
 
-    def _run(self, attempt: Attempt, site: Site) -> Any:
-        self.env.ones_are_incidental = "squeeze" not in attempt.name.removeprefix("unsqueeze")
+    def _known_value(self, attempt: Attempt) -> Any:
+        """What a read of a tensor's values gives, where sizes or a stored tensor tell."""
+        tensor, *options = attempt.args
+        if attempt.name in _SCALARS and (scalar := self._values.scalar_in(tensor)) is not None:
+            return _SCALARS[attempt.name](scalar)
+        if (real := self.stored.values_of(tensor)) is not None:
+            with self.fakes.suspended():
+                return attempt.func(real.clone(), *options, **attempt.kwargs)
+        return None
+
+    def _run(self, attempt: Attempt, caller: FrameType) -> Any:
+        name, args, kwargs = attempt.name, attempt.args, attempt.kwargs
+        self.env.ones_are_incidental = name not in _MINDS_ONES
+        self.env.only_picks_algorithm = name == "cdist"
         try:
-            return rule_for(attempt.func, attempt.name)(*attempt.args, **attempt.kwargs)
+            if name in _TAKES_SIZES:
+                args = map_leaves(self._as_size, args)
+            if name in RESHAPES and (result := reshaped(name, args, kwargs)) is not None:
+                return result
+            return rule_for(attempt.func, name)(*args, **kwargs)
         except Exception as error:
-            raise self._verdict(error, attempt, site) from None
-        finally:
+            is_test = name in _TESTS and is_about_data(error)
+            if is_test and (answer := answer_that_goes_on(caller)) is not None:
+                return answer
             self.env.ones_are_incidental = False
+            raise self._verdict(error, attempt, self._locate(caller)) from None
+        finally:
+            self.env.ones_are_incidental = self.env.only_picks_algorithm = False
+
+    def _as_size(self, value: Any) -> Any:
+        is_scalar = isinstance(value, torch.Tensor) and value.ndim == 0
+        known = self._values.scalar_in(value) if is_scalar else None
+        return value if known is None else known
 
     def _verdict(self, error: Exception, attempt: Attempt, site: Site) -> BaseException:
         """What to raise for a call that fake tensors refused: the real error, or a stop."""
         name = attempt.name.strip("_")
         if is_about_data(error) or attempt.name in _NEEDS_VALUES:
-            verb = "the code branches on" if name == "bool" else f"{name} needs"
-            return Stopped(Stop(site, f"{verb} the values in a tensor", on_data=True))
-        if not can_replay(attempt):
-            is_sure = type(error) in (RuntimeError, IndexError, ValueError)
-            return error if is_sure and not is_tracers(error) else Stopped(lost(site, name, error))
-        real = replayed_error(self.fakes, attempt)
-        if real is None or is_tracers(real):
-            return Stopped(lost(site, name, error))
-        return real
+            verb = "the code branches on" if name == "bool" else f"{name}() needs"
+            self.stop = Stop(site, f"{verb} the values in a tensor", on_data=True)
+            return Stopped()
+        if can_replay(attempt):
+            real = replayed_error(self.fakes, attempt)
+        else:
+            real = error if type(error) in (RuntimeError, IndexError, ValueError) else None
+        if real is not None and not is_tracers(real):
+            return real
+        self.stop = lost(site, name, error)
+        return Stopped()
 
     def _check_bounds(self, lookup: Lookup) -> None:
         rows = lookup.rows

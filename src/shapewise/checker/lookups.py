@@ -47,8 +47,9 @@ def lookups_in(attempt: Attempt) -> Iterator[Lookup]:
         table, axis = argument(args, kwargs, 0, "input"), argument(args, kwargs, 2, "dim")
         yield from _along(table, axis, argument(args, kwargs, 1, "indices"), wraps=True)
     elif name == "narrow" and len(args) == 4 and isinstance(args[3], torch.SymInt):
-        if not isinstance(args[2], torch.Tensor):
-            yield from _along(args[0], args[1], slice(args[2], args[2] + args[3]))
+        start = args[2]
+        if not isinstance(start, torch.Tensor):
+            yield from _along(args[0], args[1], slice(start, start + args[3]))
 
 
 def _along(table: Any, axis: Any, index: Any, *, wraps: bool = False) -> Iterator[Lookup]:

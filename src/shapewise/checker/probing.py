@@ -85,7 +85,7 @@ def can_replay(attempt: Attempt) -> bool:
 
 
 def replayed_error(fakes: Fakes, attempt: Attempt) -> Exception | None:
-    """The error of the call at this run's sizes: on real tensors if they are small, else on fakes."""
+    """The error of the call at this run's sizes: on real tensors if small, else on fakes."""
     if not attempt.operands or _elements(attempt.operands) > MAX_ELEMENTS:
 
         def concrete(value: Any) -> Any:

@@ -89,7 +89,7 @@ class Call:
     """
 
     name: str
-    """The function's `__name__`: `view`, `linear`, `add`, `add_`, `__getitem__`, `__rsub__`, `T`."""
+    """The function's name: `view`, `linear`, `add`, `add_`, `__getitem__`, `__rsub__`, `T`."""
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any]
     result: Any

@@ -53,7 +53,7 @@ class Repeats:
     def key(
         self, func: Callable[..., Any], args: Any, kwargs: Any, operands: Sequence[torch.Tensor]
     ) -> Hashable | None:
-        if "out" in kwargs and kwargs["out"] is not None or not is_from_torch(func):
+        if ("out" in kwargs and kwargs["out"] is not None) or not is_from_torch(func):
             return None
         try:
             frozen = self._freeze(args), tuple(kwargs), self._freeze(tuple(kwargs.values()))

@@ -1,15 +1,20 @@
 """Our own rules for the torch calls that fake tensors follow badly."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch.nn import functional
 
-from shapewise.checker.arguments import argument
+from shapewise.checker.arguments import SYMBOLIC, argument, map_leaves
+from shapewise.checker.torch_internals import is_from_torch, unknown_size
 
+FIRST_VALUE = "_shapewise_first_value"
+"""The attribute that holds `batch_sizes[0]` of a packed sequence."""
+
+_PLAIN_NUMBERS = {torch.SymInt: 1, torch.SymFloat: 1.0, torch.SymBool: True}
 _ACCELERATORS = ("cuda", "mps", "xpu")
-_RECURRENT = frozenset({"lstm", "gru", "rnn_tanh", "rnn_relu"})
 
 
 def on_cpu(
@@ -31,9 +36,55 @@ def _is_accelerator(value: Any) -> bool:
 
 def rule_for(func: Callable[..., Any], name: str) -> Callable[..., Any]:
     """The function to run on fake tensors in place of `func`."""
-    if name in _RECURRENT:
-        return _recurrent
-    return _interpolate if func is functional.interpolate else func
+    if name in ("tensor", "as_tensor"):
+        return functools.partial(_from_sizes, func)
+    return _RULES.get(name, func) if is_from_torch(func) else func
+
+
+def _from_sizes(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """`torch.tensor([h, w])` has the same shape whatever `h` and `w` are."""
+    leaves: list[Any] = []
+    map_leaves(leaves.append, args[:1])
+    if not any(isinstance(leaf, SYMBOLIC) for leaf in leaves):
+        return func(*args, **kwargs)
+    data = map_leaves(lambda leaf: _PLAIN_NUMBERS.get(type(leaf), leaf), args[0])
+    return torch.empty_like(func(data, *args[1:], **kwargs))
+
+
+def _linspace(*args: Any, **kwargs: Any) -> torch.Tensor:
+    steps = argument(args, kwargs, 2, "steps")
+    ends = [_PLAIN_NUMBERS.get(type(end), end) for end in args[:2]]
+    if not isinstance(steps, torch.SymInt):
+        return torch.linspace(*ends, *args[2:], **kwargs)
+    return torch.linspace(*ends, **{**kwargs, "steps": 2}).new_empty([steps])
+
+
+def _max_pool1d(input: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+    """The kernel that also gives indices keeps the length symbolic."""
+    return torch.max_pool1d_with_indices(input, *args, **_pooling_options(kwargs))[0]
+
+
+def _pooling_options(kwargs: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in kwargs.items() if k != "return_indices" and v is not None}
+
+
+def _pack(padded: torch.Tensor, lengths: torch.Tensor, batch_first: bool) -> Any:
+    """The lengths decide how many rows and steps there are, but the first step has every row."""
+    batch = padded.shape[0 if batch_first else 1]
+    if lengths.shape[0] != batch:
+        raise RuntimeError("Expected `len(lengths)` to be equal to batch_size")
+    batch_sizes = lengths.new_empty([unknown_size(padded, least=1)])
+    setattr(batch_sizes, FIRST_VALUE, batch)
+    return padded.new_empty([unknown_size(padded, least=1), *padded.shape[2:]]), batch_sizes
+
+
+def _unpack(
+    data: torch.Tensor, batch_sizes: torch.Tensor, batch_first: bool, fill: float, steps: Any
+) -> Any:
+    batch = getattr(batch_sizes, FIRST_VALUE, None)
+    batch = unknown_size(data, least=1) if batch is None else batch
+    padded = data.new_empty([steps, batch, *data.shape[1:]])
+    return padded.transpose(0, 1) if batch_first else padded, batch_sizes.new_empty([batch])
 
 
 def _interpolate(input: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
@@ -73,3 +124,13 @@ def _recurrent(*args: Any, **kwargs: Any) -> tuple[torch.Tensor, ...]:
     output = data.new_empty((*steps.shape[:-1], directions * states[0].shape[-1]))
     finals = [data.new_empty(first.shape) for first in states]
     return (output.transpose(0, 1) if batch_first else output, *finals)
+
+
+_RULES: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(["lstm", "gru", "rnn_tanh", "rnn_relu"], _recurrent),
+    "interpolate": _interpolate,
+    "linspace": _linspace,
+    "max_pool1d": _max_pool1d,
+    "_pack_padded_sequence": _pack,
+    "_pad_packed_sequence": _unpack,
+}

@@ -85,21 +85,50 @@ def definition_of(target: Any) -> Site:
 
 def callee_at(frame: FrameType) -> str:
     """The last name of the function that a frame is calling, such as `numel`; else empty."""
-    code = frame.f_code
-    position = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None), None)
-    source = "".join(linecache.getlines(code.co_filename, frame.f_globals))
-    return _callees(source).get(position, "")
+    position = next(itertools.islice(frame.f_code.co_positions(), frame.f_lasti // 2, None), None)
+    for node in _nodes_of(frame):
+        if isinstance(node, ast.Call) and position and position[1::2] == _end_of(node):
+            return str(getattr(node.func, "id", None) or getattr(node.func, "attr", ""))
+    return ""
+
+
+def answer_that_goes_on(frame: FrameType) -> bool | None:
+    """For a frame in the test of an `assert` or an `if ...: raise`, the answer that passes it.
+
+    Such a line checks the data, and good data is what the rest of the code is written for.
+    """
+    for node in [] if frame.f_code.co_name.startswith("<") else _nodes_of(frame):
+        if isinstance(node, ast.Call):
+            continue
+        if not node.lineno <= frame.f_lineno <= (node.test.end_lineno or node.lineno):
+            continue
+        if isinstance(node, ast.Assert) or isinstance(node.body[-1], ast.Raise):
+            answers = _answers_for(node.test, isinstance(node, ast.Assert))
+            return answers.pop() if len(answers) == 1 else None
+    return None
+
+
+def _answers_for(test: ast.expr, wanted: bool) -> set[bool]:
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return _answers_for(test.operand, not wanted)
+    if isinstance(test, ast.BoolOp):
+        return set().union(*[_answers_for(part, wanted) for part in test.values])
+    return {wanted}
+
+
+def _end_of(node: ast.expr) -> tuple[int | None, ...]:
+    """Only the end tells: the position of a method call on a later line starts at its name."""
+    return node.end_lineno, node.end_col_offset
+
+
+def _nodes_of(frame: FrameType) -> list[ast.Call | ast.If | ast.Assert]:
+    return _nodes("".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals)))
 
 
 @functools.lru_cache(maxsize=8)
-def _callees(source: str) -> dict[Any, str]:
+def _nodes(source: str) -> list[ast.Call | ast.If | ast.Assert]:
     try:
-        calls = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call)]
+        nodes = ast.walk(ast.parse(source))
     except (SyntaxError, ValueError):
-        return {}
-    return {
-        (call.lineno, call.end_lineno, call.col_offset, call.end_col_offset): str(
-            getattr(call.func, "id", None) or getattr(call.func, "attr", "")
-        )
-        for call in calls
-    }
+        return []
+    return [node for node in nodes if isinstance(node, ast.Call | ast.If | ast.Assert)]

@@ -9,6 +9,7 @@ from dataclasses import replace
 from types import FrameType
 from typing import Any
 
+import sympy
 import torch
 from torch import nn
 
@@ -19,6 +20,7 @@ from shapewise.checker.probing import is_about_dtypes
 from shapewise.checker.records import (
     Call,
     Failure,
+    Guard,
     Layer,
     Problem,
     Shaped,
@@ -29,7 +31,7 @@ from shapewise.checker.records import (
 )
 from shapewise.checker.restoring import Snapshot, left_as_found
 from shapewise.checker.sites import best_line, definition_of, frames_from, frames_of
-from shapewise.checker.symbols import size_text
+from shapewise.checker.symbols import size_text, symbol
 from shapewise.checker.torch_internals import (
     around_every_module,
     is_about_data,
@@ -38,6 +40,7 @@ from shapewise.checker.torch_internals import (
 )
 from shapewise.notation.spec_tree import size_of
 
+_TRACER_MODULES = ("shapewise.checker", "torch._subclasses", "torch.fx", "sympy")
 # A run changes state that all threads share, such as torch's global module hooks.
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -56,21 +59,40 @@ def trace(
         concrete: Trace every size as a plain number, which leaves no guards.
     """
     with _ONE_AT_A_TIME, left_as_found(problem) as snapshot:
-        run = _Run(problem, watchers, snapshot)
-        result = run.trace(sizes, concrete=concrete)
-    if (
-        concrete
-        or result.failure is None
-        or result.failure.op
-        or max(sizes.values(), default=0) < 2
-    ):
-        return result
-    # Python code may refuse a symbolic size, as `assert isinstance(n, int)` does.
-    plain = trace(problem, sizes, concrete=True).failure
-    if plain is not None and plain.site == result.failure.site:
-        return replace(result, failure=replace(result.failure, message=plain.message))
-    stop = lost(result.failure.site, "this line with symbolic sizes", result.failure.error)
-    return replace(result, failure=None, stop=replace(stop, cause=run.in_user_names(stop.cause)))
+        symbolic = _Run(problem, watchers, snapshot).trace(sizes, concrete=concrete)
+    is_in_doubt = symbolic.stop is not None or (symbolic.failure and not symbolic.failure.op)
+    if concrete or not is_in_doubt or max(sizes.values(), default=0) < 2:
+        return symbolic
+    return _reconciled(symbolic, trace(problem, sizes, concrete=True))
+
+
+def _reconciled(symbolic: Trace, plain: Trace) -> Trace:
+    """Settles a run that ended outside torch by what the same run does on plain numbers.
+
+    Python code may refuse a symbolic size, as `isinstance(n, int)` and `np.sqrt(n)` do. The plain
+    run then stands in, and shows something about its own sizes only.
+    """
+    ending, plain_ending = symbolic.failure or symbolic.stop, plain.failure or plain.stop
+    assert ending is not None
+    if type(plain_ending) is type(ending) and plain_ending and plain_ending.site == ending.site:
+        return replace(symbolic, failure=symbolic.failure and _reworded(symbolic.failure, plain))
+    pins = [
+        Guard(sympy.Eq(symbol(name), size), ending.site, kind="kernel", size=symbol(name))
+        for name, size in symbolic.sizes.items()
+        if size > 1
+    ]
+    return replace(
+        plain,
+        guards=(*symbolic.guards, *pins),
+        failure=plain.failure and replace(plain.failure, first_guard=len(symbolic.guards)),
+        findings=symbolic.findings,
+        gaps=symbolic.gaps,
+    )
+
+
+def _reworded(failure: Failure, plain: Trace) -> Failure:
+    """A message that was formatted with symbolic sizes reads better with numbers."""
+    return replace(failure, message=plain.failure.message) if plain.failure else failure
 
 
 class _Run:
@@ -103,10 +125,8 @@ class _Run:
                 with self._watching():
                     result = call_target(self._problem, inputs)
                 outputs = [calls.stored.stand_in(tensor) for tensor in tensors_in(result)]
-            except Stopped as stopped:
-                ending = stopped.stop
-            except (Exception, SystemExit) as error:
-                ending = self._ending(error)
+            except (Exception, SystemExit, Stopped) as error:
+                ending = calls.stop or self._ending(error)
             if isinstance(ending, Stop):
                 ending = replace(ending, cause=self.in_user_names(ending.cause))
             result = Trace(
@@ -211,8 +231,8 @@ class _Run:
         if is_about_data(error):
             return Stop(site, "the code needs a value that depends on data", on_data=True)
         refusal = calls.refusal if _comes_from(error, calls.refusal) else None
-        is_ours = str(frames[0][0].f_globals.get("__name__")).startswith("shapewise.checker")
-        if refusal is None and is_ours or is_tracers(error) or not isinstance(error, Exception):
+        is_ours = str(frames[0][0].f_globals.get("__name__")).startswith(_TRACER_MODULES)
+        if (refusal is None and is_ours) or is_tracers(error) or not isinstance(error, Exception):
             return lost(site, "this line", error)
         message = self.in_user_names(str(error))
         if refusal is None:

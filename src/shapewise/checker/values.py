@@ -14,6 +14,7 @@ import torch
 
 from shapewise.checker.arguments import argument, writes_in_place
 from shapewise.checker.probing import Attempt
+from shapewise.checker.rules import FIRST_VALUE
 from shapewise.checker.stored import Stored
 from shapewise.checker.torch_internals import Fakes, example_of, identity_of, storage_of
 
@@ -25,6 +26,7 @@ _KEEPING = frozenset(
     | {"repeat", "tile", "flip", "roll", "contiguous", "clone", "detach", "data", "cpu"}
     | {"to", "long", "int", "type", "type_as"}
 )
+_COMPARISONS = {name: getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq", "ne")}
 _FILLED = {"zeros": 0, "zeros_like": 0, "new_zeros": 0, "ones": 1, "ones_like": 1, "new_ones": 1}
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add,
@@ -82,13 +84,25 @@ class Values:
         known = self._spans.get(storage_of(value), {}).get(id(value))
         return known[1] if known else None
 
+    def scalar_in(self, value: Any) -> Any:
+        """The number or truth value in a tensor of one element, or None if it is not known."""
+        if not isinstance(value, torch.Tensor):
+            return None
+        if any(identity_of(size) != 1 for size in value.shape):
+            return None
+        if known := self._spans.get(storage_of(value), {}).get(id(value)):
+            span = known[1]
+        else:
+            span = self.span_of(value)
+        return span.low if span and span.is_constant else None
+
     def follow(self, attempt: Attempt, result: Any) -> None:
         """Notes what a finished call says about the values in its result."""
         is_integer = isinstance(result, torch.Tensor) and result.dtype in _INTEGERS
         if is_integer:
             for operand in attempt.operands:
                 self._read_stored(operand)
-        span = self._span_after(attempt, result) if is_integer else None
+        span = self._span_after(attempt, result) if is_integer else self._comparison(attempt)
         written = (
             attempt.operands[0] if writes_in_place(attempt.name) and attempt.operands else None
         )
@@ -100,6 +114,17 @@ class Values:
             self._ramps[storage_of(result)] = ramp
         if span is not None:
             self._spans.setdefault(storage_of(result), {})[id(result)] = result, span
+
+    def _comparison(self, attempt: Attempt) -> Span | None:
+        """Such as `positions.max() > limit`, which is a condition on sizes and not on data."""
+        compare = _COMPARISONS.get(attempt.name.strip("_"))
+        if compare is None or len(attempt.args) != 2:
+            return None
+        left, right = [self.span_of(side) for side in attempt.args]
+        if left and right and left.is_constant and right.is_constant:
+            truth = compare(left.low, right.low)
+            return Span(truth, truth)
+        return None
 
     def _read_stored(self, fake: torch.Tensor) -> None:
         if fake.dtype not in _INTEGERS or storage_of(fake) in self._spans:
@@ -142,6 +167,8 @@ class Values:
             return None
         if name in ("tensor", "as_tensor"):
             return self._span_of_literal(args[0])
+        if name == "__getitem__" and hasattr(args[0], FIRST_VALUE) and type(args[1]) is int:
+            return self.span_of(getattr(args[0], FIRST_VALUE)) if args[1] == 0 else None
         span = self.span_of(args[0])
         if span is None:
             return None

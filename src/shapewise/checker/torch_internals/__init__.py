@@ -11,7 +11,9 @@ try:
         is_from_torch,
         mark_storage,
         storage_of,
+        unknown_size,
         unwatched,
+        without_guards,
     )
     from shapewise.checker.torch_internals.modules import (
         around_every_module,
@@ -25,6 +27,7 @@ try:
         expression_of,
         identity_of,
         is_about_data,
+        without_common_factors,
     )
 except (ImportError, AttributeError) as error:
     raise unsupported(str(error)) from error
@@ -46,6 +49,9 @@ __all__ = [
     "replace_tensor",
     "require_supported_torch",
     "storage_of",
+    "unknown_size",
     "unsupported",
     "unwatched",
+    "without_common_factors",
+    "without_guards",
 ]

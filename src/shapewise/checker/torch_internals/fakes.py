@@ -2,9 +2,9 @@
 
 import itertools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch._dispatch.python import enable_python_dispatcher, no_python_dispatcher
@@ -18,6 +18,9 @@ from torch._subclasses.fake_tensor import (
 
 from shapewise.checker.torch_internals.sizes import SizeEnv
 
+ViewRule: TypeAlias = Callable[[str, Any, Any], torch.Tensor | None]
+
+_VIEWS = (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default)
 _CPU = torch.device("cpu")
 _STORAGE = "_shapewise_storage"
 _storage_numbers = itertools.count()
@@ -30,12 +33,25 @@ _NOISY_LOGGERS = (
 )
 
 
+class _Mode(FakeTensorMode):
+    view_rule: ViewRule
+
+    def dispatch(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        # Some calls, such as `from_numpy`, get here with the function mode still on.
+        with unwatched():
+            if func in _VIEWS and (view := self.view_rule("view", args, {})) is not None:
+                return view
+            return super().dispatch(func, types, args, kwargs or {})
+
+
 class Fakes:
     """The fake tensors of one run."""
 
-    def __init__(self, env: SizeEnv) -> None:
+    def __init__(self, env: SizeEnv, view_rule: ViewRule) -> None:
+        """`view_rule` answers the views inside torch's own kernels, or gives None."""
         self._env = env
-        self._mode = FakeTensorMode(shape_env=env, allow_non_fake_inputs=True)
+        self._mode = _Mode(shape_env=env, allow_non_fake_inputs=True)
+        self._mode.view_rule = view_rule
         # Whole calls are reused a level above, which leaves this cache only its cost. It is also
         # global and unbounded.
         self._mode.cache_enabled = False
@@ -79,13 +95,23 @@ class Fakes:
         with in_kernel_invocation_manager(self._mode):
             return FakeTensor(self._mode, fake, _CPU)
 
-    def without_guards(self) -> AbstractContextManager[None]:
-        return self._env.suppress_guards()
+
+def without_guards(fake: Any) -> AbstractContextManager[None]:
+    """Inside, questions about this run's sizes get the example's answer and leave no guard."""
+    suppressed: AbstractContextManager[None] = fake.fake_mode.shape_env.suppress_guards()
+    return suppressed
 
 
 def unwatched() -> AbstractContextManager[Any]:
     """Inside, no torch function mode sees a call."""
     return torch._C.DisableTorchFunction()  # type: ignore[return-value]
+
+
+def unknown_size(fake: Any, *, least: int) -> Any:
+    """A new size that depends on data."""
+    size = fake.fake_mode.shape_env.create_unbacked_symint()
+    fake.fake_mode.shape_env._constrain_range_for_size(size.node.expr, min=least)
+    return size
 
 
 def is_fake(tensor: torch.Tensor) -> bool:

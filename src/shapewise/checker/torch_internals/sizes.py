@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import re
 import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -22,6 +24,7 @@ from shapewise.checker.symbols import symbol, unknown
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _PLUMBING = ("symbolic_shapes.py", "sym_node.py", "recording.py", "torch/__init__.py", __file__)
+_LAYOUT_QUESTIONS = re.compile("contiguous|dense|eval_eager|stride")
 _ASSERTING = frozenset({"expect_true", "_check_with"})
 # Functions whose questions choose a kernel, or the order of a result's strides, and nothing else.
 _CHOOSERS = frozenset(
@@ -54,9 +57,14 @@ class SizeEnv(ShapeEnv):
     from a convolution, the user's own `if batch < 32` would go unseen.
     """
 
-    def __init__(self, listener: Callable[[Question], None]) -> None:
+    def __init__(
+        self, listener: Callable[[Question], None], guess: Callable[[FrameType], bool | None]
+    ) -> None:
+        """`guess` answers a frame's question about data, or gives None if the run must stop."""
         super().__init__(duck_shape=False)
         self.listener = listener
+        self.guess = guess
+        self.only_picks_algorithm = False
         self.ones_are_incidental = False
         """Set while a torch call runs whose result for a size above 1 also holds at 1."""
         self._user_symbols: dict[sympy.Basic, sympy.Basic] = {}
@@ -73,6 +81,9 @@ class SizeEnv(ShapeEnv):
     @property
     def unknowns_made(self) -> int:
         return len(self.var_to_range) - len(self.backed_var_to_val)
+
+    def example(self, size: sympy.Expr) -> int:
+        return int(size.xreplace(self.backed_var_to_val))
 
     def in_user_names(self, expression: sympy.Basic) -> Any:
         if expression not in self._translations:
@@ -113,8 +124,16 @@ class SizeEnv(ShapeEnv):
             answer = super().evaluate_expr(orig_expr, hint, *args, **kwargs)
         except GuardOnDataDependentSymNode:
             if self.ones_are_incidental and _compares_with(orig_expr, (0, 1)):
+                if _compares_with(orig_expr, (0,)):
+                    condition = self.in_user_names(sympy.Ne(*orig_expr.args))
+                    self.listener(Question(condition, asker, is_assumed=True))
                 return sympy.true if isinstance(orig_expr, sympy.Ne) else sympy.false
-            raise
+            if isinstance(orig_expr, sympy.Expr) or (guessed := self.guess(asker)) is None:
+                raise
+            if orig_expr.free_symbols & self.size_like:
+                condition = self.in_user_names(orig_expr if guessed else sympy.Not(orig_expr))
+                self.listener(Question(condition, asker, is_assumed=True))
+            return sympy.true if guessed else sympy.false
         is_yes_or_no = answer is sympy.true or answer is sympy.false
         if is_yes_or_no and hint is not None:
             self._answers[orig_expr] = answer
@@ -135,9 +154,18 @@ class SizeEnv(ShapeEnv):
         path = code.co_filename.replace("\\", "/")
         if any(code.co_name == name and path.endswith(file) for file, name in _CHOOSERS):
             return True
-        if not self.ones_are_incidental or "/torch/nn/" in path:
+        # Batch and instance normalisation refuse a single value in functions of this name.
+        if not self.ones_are_incidental or code.co_name.startswith("_verify"):
             return False
-        return _denies_ones(question if answer else sympy.Not(question))
+        condition = question if answer else sympy.Not(question)
+        # What holds for a tensor with gaps also holds at the sizes that close them.
+        is_about_layout = (
+            path.endswith("_prims_common/__init__.py")
+            and (isinstance(condition, sympy.Ne) or condition.has(sympy.S.One))
+            and _LAYOUT_QUESTIONS.search(code.co_name)
+            and not isinstance(condition, sympy.Eq)
+        )
+        return self.only_picks_algorithm or bool(is_about_layout) or _denies_ones(condition)
 
     def _log_guard(self, *args: Any, **kwargs: Any) -> None:
         """Gathering what torch would log costs more than the guard."""
@@ -157,9 +185,7 @@ def _denies_ones(condition: sympy.Basic) -> bool:
     """Whether a condition holds as soon as the sizes in it are not 1."""
     if isinstance(condition, sympy.Not):
         return not isinstance(spread := condition.to_nnf(False), sympy.Not) and _denies_ones(spread)
-    if isinstance(condition, sympy.And):
-        return all(_denies_ones(part) for part in condition.args)
-    if isinstance(condition, sympy.Or):
+    if isinstance(condition, sympy.And | sympy.Or):
         return all(_denies_ones(part) for part in condition.args)
     return isinstance(condition, sympy.Ne) and _compares_with(condition, (1,))
 
@@ -194,6 +220,35 @@ def example_of(size: Any) -> Any:
 def identity_of(size: Any) -> Hashable:
     """A key that is equal for sizes that are written alike."""
     return size.node.expr if isinstance(size, _SYMBOLIC) else size  # type: ignore[no-any-return]
+
+
+def without_common_factors(left: Any, right: Any) -> tuple[Any, Any]:
+    """Two sizes, each divided by the factors that both are written with. These must not be 0."""
+    symbolic = [size for size in (left, right) if isinstance(size, torch.SymInt)]
+    if not symbolic:
+        return left, right
+    env = symbolic[0].node.shape_env
+    ratio = _factored(identity_of(left)) / _factored(identity_of(right))
+    if ratio.has(sympy.zoo, sympy.nan) or not env.has_guarding_hint(ratio):
+        return left, right
+    above, below = [
+        int(part) if part.is_number else env.create_symintnode(part, hint=env.example(part))
+        for part in sympy.fraction(ratio)
+    ]
+    return above, below
+
+
+@functools.lru_cache(maxsize=1024)
+def _factored(size: Any) -> Any:
+    """torch multiplies sums out, which hides the factors of `2*h*w + 2*w`."""
+    size = sympy.sympify(size)
+    if not size.is_Add:
+        return size
+    opaque = {
+        call: sympy.Dummy() for call in size.atoms(sympy.Function, sympy.core.function.Application)
+    }
+    factored = sympy.factor(size.xreplace(opaque))
+    return factored.xreplace({dummy: call for call, dummy in opaque.items()})
 
 
 def is_about_data(error: BaseException) -> bool:
