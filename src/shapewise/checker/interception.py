@@ -259,6 +259,9 @@ def is_tracers(error: BaseException) -> bool:
     """Whether an error speaks of the tracer's own objects, which real code never meets."""
     words = ("SymInt", "SymFloat", "SymBool", "SymNode", "FakeTensor", "fake tensor", "symbolic")
     text = str(error).partition("but expected one of")[0]
+    # Stand-ins for weights carry no gradient.
+    if "does not require grad" in text:
+        return True
     is_missing_kernel = "'Meta' backend" in text or "meta tensor" in text.lower()
     module = type(error).__module__
     is_internal = module.startswith(("torch._subclasses", "torch.fx", "torch._dynamo", "sympy"))

@@ -29,6 +29,7 @@ _CPU_ONLY = re.compile(
     r"(not implemented for|unsupported dtype) '?(Half|BFloat16|Float8|ComplexHalf)|\(CPU\)",
     re.IGNORECASE,
 )
+_NOT_THE_CALLS_FAULT = re.compile(r"can't allocate memory|require.? grad")
 # Their results or their errors depend on the values that they are given.
 _READS_VALUES = re.compile(
     r"repeat_interleave|tensor_split|one_hot|_pack|_pad_packed|ctc_loss|embedding_bag|bincount|"
@@ -86,15 +87,18 @@ def can_replay(attempt: Attempt) -> bool:
 
 def replayed_error(fakes: Fakes, attempt: Attempt) -> Exception | None:
     """The error of the call at this run's sizes: on real tensors if small, else on fakes."""
-    if not attempt.operands or _elements(attempt.operands) > MAX_ELEMENTS:
 
-        def concrete(value: Any) -> Any:
-            if isinstance(value, torch.Tensor):
-                return fakes.strided(*_example_layout(value), value.dtype)
-            return example_of(value)
+    def concrete(value: Any) -> Any:
+        if isinstance(value, torch.Tensor) and constant_of(value) is None:
+            return fakes.strided(*_example_layout(value), value.dtype)
+        return example_of(value)
 
-        return _error_of(attempt, concrete)
-    return _error_on(fakes, attempt, _real)
+    # Fakes come first: if they accept the call, its result may be too large to make.
+    error = _error_of(attempt, concrete)
+    if error is None or not attempt.operands or _elements(attempt.operands) > MAX_ELEMENTS:
+        return error
+    error = _error_on(fakes, attempt, _real)
+    return None if _NOT_THE_CALLS_FAULT.search(str(error)) else error
 
 
 def _error_on(fakes: Fakes, attempt: Attempt, change: Callable[[Any], Any]) -> Exception | None:

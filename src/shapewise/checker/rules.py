@@ -130,6 +130,8 @@ _RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["lstm", "gru", "rnn_tanh", "rnn_relu"], _recurrent),
     "interpolate": _interpolate,
     "linspace": _linspace,
+    # It only lets nn.TransformerEncoder take a faster path to the same shapes.
+    "_nested_tensor_from_mask_left_aligned": lambda *_: False,
     "max_pool1d": _max_pool1d,
     "_pack_padded_sequence": _pack,
     "_pad_packed_sequence": _unpack,

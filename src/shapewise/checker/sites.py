@@ -97,6 +97,9 @@ def answer_that_goes_on(frame: FrameType) -> bool | None:
 
     Such a line checks the data, and good data is what the rest of the code is written for.
     """
+    # nn.Transformer looks at a mask's values only to pick a kernel.
+    if frame.f_code.co_name == "_detect_is_causal_mask":
+        return False
     for node in [] if frame.f_code.co_name.startswith("<") else _nodes_of(frame):
         if isinstance(node, ast.Call):
             continue

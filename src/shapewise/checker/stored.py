@@ -31,7 +31,8 @@ class Stored:
         for name, tensor in own_tensors(module).items():
             self._paths.setdefault(id(tensor), f"{path}.{name}" if path else name)
             if nn.parameter.is_lazy(tensor):
-                replace_tensor(module, name, _unmaterialized(module, name, tensor))
+                with self._fakes.suspended():
+                    replace_tensor(module, name, _unmaterialized(module, name, tensor))
 
     def stand_in(self, tensor: torch.Tensor) -> torch.Tensor:
         if self._fakes.owns(tensor) or nn.parameter.is_lazy(tensor):

@@ -1,0 +1,407 @@
+"""One traced run, against what real tensors do."""
+
+import copy
+import functools
+import inspect
+import math
+import random
+from typing import Annotated
+
+import einops
+import numpy as np
+import pytest
+import sympy
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+from torch.nn import functional as F
+from torch.nn.utils import rnn
+
+import shapewise as sw
+from shapewise.checker.building import building
+from shapewise.checker.inspecting import storage_of, strides_of
+from shapewise.checker.records import Input, Problem
+from shapewise.checker.symbols import shaped_text, symbol, value_at
+from shapewise.checker.torch_internals import require_supported_torch
+from shapewise.checker.tracing import trace
+from shapewise.notation.spec import parse_spec
+
+IMAGES = "float32[b, 4, h, w]"
+SIZES = {"b": 3, "h": 12, "w": 10}
+TABLE = torch.randn(20, 4)
+
+
+def run(target, *specs, watchers=(), train=False, **sizes):
+    inputs = tuple(Input(parse_spec(spec)) for spec in specs or [IMAGES])
+    return trace(Problem(target, inputs, train=train), sizes or SIZES, watchers)
+
+
+def outputs(traced):
+    assert traced.finished, traced.failure or traced.stop
+    return [shaped_text(output) for output in traced.outputs]
+
+
+def guards(traced, *kinds):
+    return [guard for guard in traced.guards if guard.kind in kinds]
+
+
+def covers(traced, sizes):
+    relied_on = guards(traced, "branch", "table", "baked", "kernel")
+    return all(value_at(guard.condition, sizes) is sympy.true for guard in relied_on)
+
+
+def marked_line(function):
+    lines, first = inspect.getsourcelines(function)
+    return first + next(index for index, line in enumerate(lines) if "# here" in line)
+
+
+class Recorder:
+    def start(self, inputs, sizes):
+        self.inputs, self.calls = inputs, []
+
+    def see(self, call):
+        self.calls.append(call)
+
+    def finish(self, outputs, trace):
+        self.outputs = outputs
+        return ()
+
+
+PROGRAMS = {
+    "windows": lambda x: x.view(-1, 4, x.shape[2] // 2, 2, x.shape[3]).transpose(2, 3).flatten(2),
+    "view of a slice": lambda x: x[..., :5].view(x.shape[0], -1),
+    "view after pooling": lambda x: F.avg_pool2d(x, 2).transpose(2, 3).view(x.shape[0], 4, -1),
+    "squeeze": lambda x: F.max_pool2d(x, 2).relu().squeeze(),
+    "skip connection": lambda x: x + F.interpolate(F.max_pool2d(x, 2), scale_factor=2),
+    "halving": lambda x: F.interpolate(x, scale_factor=0.5, mode="bilinear"),
+    "convolution": lambda x: F.conv2d(x, torch.ones(2, 4, 3, 3), stride=2),
+    "pooling in one axis": lambda x: F.max_pool1d(x[:, :, 0], 3, 2),
+    "instance norm": lambda x: F.instance_norm(F.avg_pool2d(x, 2)),
+    "pixel unshuffle": lambda x: F.pixel_unshuffle(x, 2),
+    "even and odd": lambda x: x[..., ::2] + x[..., 1::2],
+    "chunk": lambda x: x.chunk(3, 2)[2],
+    "positions": lambda x: TABLE[torch.arange(x.shape[2]) * 2 + 1],
+    "relative positions": lambda x: TABLE[
+        torch.arange(x.shape[2])[:, None] - torch.arange(x.shape[3]) + 8
+    ],
+    "gather": lambda x: x[0, 0].gather(0, torch.arange(x.shape[3]).expand(2, -1)),
+    "sliced positions": lambda x: x[:, :, (torch.arange(x.shape[3]) + 1)[:-2]],
+    "sliced table": lambda x: x[0, :, :, 0].T + TABLE[:12][: x.shape[2]],
+    "grid": lambda x: x * torch.linspace(0, 1, x.shape[3]) / torch.tensor(x.shape[2]),
+    "einops": lambda x: einops.rearrange(x, "b c (h p) w -> b h (p c w)", p=2),
+    "shapewise": lambda x: sw.rearrange(x, "b c (h p) w -> b h (p c w)", p=2),
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("example", [SIZES, {"b": 2, "h": 13, "w": 3}], ids=str)
+def test_a_run_predicts_every_size_that_its_guards_allow(name, example):
+    traced = run(PROGRAMS[name], **example)
+    assert traced.stop is None
+    assert not guards(traced, "baked", "kernel")
+    assert covers(traced, example)
+    grid = [{"b": 2, "h": h, "w": w} for h in (2, 3, 4, 9, 10, 12, 13) for w in (2, 3, 5, 6, 10)]
+    for sizes in [example, *filter(functools.partial(covers, traced), grid)]:
+        try:
+            real = PROGRAMS[name](torch.zeros(sizes["b"], 4, sizes["h"], sizes["w"])).shape
+        except (RuntimeError, IndexError, ValueError):
+            real = None
+        shapes = [tuple(value_at(n, sizes) for n in output.sizes) for output in traced.outputs]
+        assert (shapes[0] if shapes else None) == real, sizes
+
+
+@settings(max_examples=40, deadline=None)
+@given(st.data())
+def test_reshape_shares_memory_and_strides_as_torch_does(data):
+    sizes = {name: data.draw(st.integers(1, 4)) for name in "bhw"}
+    order, step = data.draw(st.permutations(range(4))), data.draw(st.integers(1, 2))
+    new_order, cut = data.draw(st.permutations(range(4))), data.draw(st.integers(1, 3))
+
+    def program(x):
+        source = x[:, ::step].permute(order)
+        moved = [source.shape[axis] for axis in new_order]
+        return source.reshape(math.prod(moved[:cut]), -1, *moved[cut + 1 :])
+
+    real_input = torch.zeros(sizes["b"], 4, sizes["h"], sizes["w"])
+    real, seen = program(real_input), Recorder()
+    assert run(program, watchers=[seen], **sizes).finished
+    shares = real.untyped_storage().data_ptr() == real_input.untyped_storage().data_ptr()
+    assert (storage_of(seen.outputs[0]) == storage_of(seen.inputs[0])) == shares
+    for size, stride, fake in zip(
+        real.shape, real.stride(), strides_of(seen.outputs[0]), strict=True
+    ):
+        assert size == 1 or value_at(fake, sizes) == stride
+
+
+def test_inputs_share_names_and_may_hold_arithmetic():
+    traced = run(lambda x, y: torch.cat([x, y]), "[2*n+1, k]", "[n, k]", n=3, k=1)
+    assert outputs(traced) == ["float32[3*n+1, 1]"]
+
+
+def test_repeated_calls_give_separate_memory_and_views_of_their_own_operand():
+    def program(x):
+        first, second = x + 1, x + 1
+        grown = (x + 1).unsqueeze_(0)
+        return first, second, first.mT, second.mT, grown, x + 1, (x + 1).unsqueeze_(0) * 2
+
+    seen = Recorder()
+    assert [text.count(",") for text in outputs(run(program, watchers=[seen]))][-3:] == [4, 3, 4]
+    first, second, first_view, second_view = map(storage_of, seen.outputs[:4])
+    assert first == first_view != second == second_view
+
+
+@pytest.mark.parametrize("width", [4, 4096])
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda x: x.double() @ x.T,
+        lambda x: F.linear(x.double(), x),
+        lambda x: F.conv1d(x[:, None].double(), torch.ones(8, 1, 3)),
+        lambda x: x.index_select(0, x[:, 0]),
+        lambda x: F.binary_cross_entropy(x, x.long()),
+        lambda x: F.cross_entropy(x, x[:, 0].int()),
+        lambda x: x.masked_fill(x, 0),
+        lambda x: x.long().add_(x),
+        lambda x: x.long().mean(),
+        lambda x: x & x,
+    ],
+)
+def test_dtype_errors_are_those_of_real_tensors(program, width):
+    with pytest.raises((RuntimeError, IndexError)):
+        program(torch.zeros(9, width))
+    assert run(program, f"[n, {width}]", n=9).failure.is_dtype
+
+
+def test_a_table_bounds_the_size_that_indexes_it():
+    class Positions(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.rows = nn.Embedding(16, 4)
+
+        def forward(self, x):
+            return self.rows(torch.arange(x.shape[0]) + 2)  # here
+
+    (bound,) = guards(run(Positions(), "[n]", n=14), "table")
+    assert (bound.size, bound.rows, bound.table) == (symbol("n") + 2, 16, "rows.weight")
+    failure = run(Positions(), "[n]", n=15).failure
+    assert (failure.site.line, failure.site.layer) == (marked_line(Positions), "rows")
+    assert failure.table.rows == 16
+
+
+@pytest.mark.parametrize(
+    "bounded",
+    [lambda i: i % 20, lambda i: i.clamp_(max=19), lambda i: i - i, lambda i: i[:5], torch.sign],
+)
+def test_indices_that_were_brought_into_range_do_not_fail(bounded):
+    assert run(lambda x: TABLE[bounded(torch.arange(x.shape[0]))], "[n]", n=50).finished
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU, nn.RNN])
+@pytest.mark.parametrize("options", [{}, {"batch_first": True, "bidirectional": True}], ids=str)
+def test_recurrent_layers_keep_their_length_symbolic_and_their_errors(kind, options):
+    layer, seen = kind(4, 6, 2, **options), Recorder()
+    traced = run(layer, "[t, b, 4]", watchers=[seen], t=5, b=3)
+    real = layer(torch.zeros(5, 3, 4))[0]
+    assert outputs(traced)[0] == f"float32[t, b, {real.shape[-1]}]"
+    assert tuple(value_at(n, traced.sizes) for n in strides_of(seen.outputs[0])) == real.stride()
+    assert not guards(traced, "baked", "kernel")
+    assert "input_size" in run(layer, "[t, b, 5]", t=5, b=3).failure.message
+    assert "dtype" in run(layer, "float64[t, b, 4]", t=5, b=3).failure.message
+    assert "sequence length" in run(layer, "[t, t, 4]", t=0).failure.message
+
+
+def test_packed_sequences_go_on_with_an_unknown_length():
+    layer = nn.LSTM(4, 5, batch_first=True)
+
+    def program(x, lengths):
+        packed = rnn.pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
+        return rnn.pad_packed_sequence(layer(packed)[0], batch_first=True)[0]
+
+    assert outputs(run(program, "[b, t, 4]", "int64[b]", b=3, t=5)) == ["float32[b, _, 5]"]
+
+
+def test_a_choice_of_kernel_does_not_hide_the_users_own_branch():
+    def program(x):
+        y = F.conv2d(x, torch.ones(2, 4, 1, 1))
+        return y if x.shape[0] < 32 else y[0]
+
+    traced = run(program)
+    assert guards(traced, "algorithm")
+    assert [guard.condition for guard in guards(traced, "branch")] == [symbol("b") < 32]
+
+
+@pytest.mark.parametrize(
+    ("how", "program"),
+    [
+        ("len", lambda x: x.view(len(x), -1)),
+        ("int", lambda x: x.view(int(x.shape[0] / 3), -1)),
+        ("range", lambda x: [x[i] for i in range(x.size(0))]),
+        ("Size.numel", lambda x: x.view(x.shape.numel())),
+        ("np.prod", lambda x: x.view(np.prod(x.shape))),
+        ("float", lambda x: x / math.sqrt(x.shape[0])),
+        ("hash", lambda x: {x.shape[0]: x}),
+        ("index", lambda x: [x, x, x, x][x.shape[0]]),
+    ],
+)
+def test_baking_is_marked_with_how_and_where(how, program):
+    (baked,) = guards(run(program, "[b, 2]", b=3), "baked")
+    assert (baked.how, baked.site.line) == (how, program.__code__.co_firstlineno)
+    assert baked.size.free_symbols == {symbol("b")}
+
+
+@pytest.mark.parametrize("program", [lambda x: torch.kron(x, x), lambda x: x / np.sqrt(x.shape[0])])
+def test_what_a_library_specialises_is_not_blamed_on_the_user(program):
+    traced = run(program, "[b, 2]", b=3)
+    assert traced.finished
+    assert [guard.kind for guard in traced.guards] == ["kernel"]
+    assert not covers(traced, {"b": 4})
+
+
+def checks_its_data(x):
+    assert (x > 0).all()
+    if torch.isnan(x).any() or x.max().item() > 9:
+        raise ValueError("bad data")
+    return torch.distributions.Normal(x, 1.0).rsample()
+
+
+@pytest.mark.parametrize(
+    ("program", "output"),
+    [
+        (lambda x: x[x[:, 0] > 0].view(-1, 2).softmax(1), "float32[_, 2]"),
+        (lambda x: x.nonzero(), "int64[_, 2]"),
+        (lambda x: x.unique() * x.mean().item(), "float32[_]"),
+        (lambda x: x if torch.arange(x.shape[0]).max() > 1 else x[0], "float32[b, 2]"),
+        (checks_its_data, "float32[b, 2]"),
+    ],
+)
+def test_a_run_goes_on_past_what_depends_on_data(program, output):
+    assert outputs(run(program, "[b, 2]", b=3)) == [output]
+
+
+def test_a_branch_on_data_stops_the_run_even_inside_try():
+    def program(x):
+        try:
+            return x if x.sum() > 0 else -x  # here
+        except Exception:
+            return x.view(7)
+
+    traced = run(program)
+    assert (traced.failure, traced.stop.on_data) == (None, True)
+    assert traced.stop.site.line == marked_line(program)
+
+
+def test_an_operator_without_a_fake_kernel_is_a_stop():
+    @torch.library.custom_op("shapewise_tests::opaque", mutates_args=())
+    def opaque(x: torch.Tensor) -> torch.Tensor:
+        return x.clone()
+
+    traced = run(lambda x: opaque(x))
+    assert traced.failure is None
+    assert "the tracer cannot follow" in traced.stop.cause
+
+
+def test_a_failure_has_the_users_line_and_names_and_the_layer():
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.mix = nn.Linear(5, 2)
+
+        def forward(self, x):
+            return self.mix(einops.rearrange(x, "b c h w -> b (h w) c"))  # here
+
+    seen = Recorder()
+    failure = run(nn.Sequential(nn.ReLU(), Block()), watchers=[seen]).failure
+    assert (failure.site.file, failure.site.line) == (__file__, marked_line(Block))
+    assert (failure.site.layer, failure.op) == ("1.mix", "linear")
+    assert shaped_text(failure.operands[0]) == "float32[b, h*w, 4]"
+    assert {call.via for call in seen.calls} == {"torch", "einops"}
+
+
+def test_code_that_uses_shapewise_traces_like_any_other():
+    @sw.typed
+    def pooled(
+        x: Annotated[torch.Tensor, sw.Spec("float[b, c, h, w]")],
+    ) -> Annotated[torch.Tensor, sw.Spec("float[b, c*w]")]:
+        return sw.tensor(x, names=("b", "c", "h", "w")).sum("h").flatten(["c", "w"], "f").array
+
+    traced = run(pooled)
+    assert outputs(traced) == ["float32[b, 4*w]"]
+    assert not guards(traced, "baked", "kernel", "branch")
+
+
+def test_a_broken_watcher_leaves_a_gap_and_no_failure():
+    class Broken(Recorder):
+        def see(self, call):
+            raise KeyError("oops")
+
+    traced = run(torch.relu, watchers=[Broken()])
+    assert traced.finished
+    assert traced.gaps == ("Broken failed: KeyError('oops')",)
+
+
+@functools.cache
+def cached_ones(size):
+    return torch.ones(size)
+
+
+class Stateful(nn.Module):
+    shared = None
+
+    def __init__(self):
+        super().__init__()
+        self.norm, self.lazy, self.drop = nn.BatchNorm1d(4), nn.LazyLinear(3), nn.Dropout()
+        self.history = {"seen": []}
+        self.norm.register_forward_hook(lambda _, args, out: self.history["seen"].append(out))
+        self.register_buffer("steps", torch.zeros(()))
+
+    def forward(self, x):
+        self.steps += 1
+        self.norm.weight.data.mul_(2)
+        self.register_buffer("last", x)
+        self.cache = Stateful.shared = x * random.random() * np.random.rand()
+        return self.drop(self.lazy(self.norm(x))) * cached_ones(3)
+
+
+@pytest.mark.parametrize("train", [False, True])
+@pytest.mark.parametrize("width", [4, 5])
+def test_the_module_and_the_random_states_are_left_as_they_were(train, width):
+    def draws():
+        return random.random(), np.random.rand(), torch.rand(()).item()
+
+    def seed():
+        random.seed(1), np.random.seed(1), torch.manual_seed(1)
+
+    module = Stateful().train(not train)
+    module.drop.train(train)
+    before = copy.deepcopy(module.norm.state_dict())
+    seed()
+    expected = draws()
+    seed()
+    assert run(module, f"[b, {width}]", train=train, b=3).finished == (width == 4)
+    assert draws() == expected
+    assert (module.training, module.drop.training) == (not train, train)
+    torch.testing.assert_close(module.norm.state_dict(), before)
+    assert (module.steps.item(), module.history, Stateful.shared) == (0, {"seen": []}, None)
+    assert not {"cache", "last"} & set(dir(module))
+    assert type(module.lazy) is nn.LazyLinear
+    assert type(cached_ones(3)) is torch.Tensor
+    cached_ones.cache_clear()
+    assert module.lazy(torch.zeros(2, 7)).shape == (2, 3)
+
+
+def test_building_allocates_no_weight_and_lets_constructors_compute():
+    with building():
+        rates = [rate.item() for rate in torch.linspace(0, 0.5, 2)]
+        huge = nn.Linear(2**20, 2**20)
+        nn.init.trunc_normal_(huge.weight)
+        huge.bias.data = torch.ones(2**20) * torch.tensor(2.0)
+        huge.extra = nn.Parameter(torch.randn(2**20, 2**20, device=huge.weight.device))
+        module = nn.Sequential(huge, nn.Dropout(rates[1])).double().to("cpu").cuda()
+    assert outputs(run(module, f"float64[b, {2**20}]", b=3)) == [f"float64[b, {2**20}]"]
+
+
+def test_an_old_torch_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", "2.4.1+cpu")
+    with pytest.raises(sw.Error, match="cannot trace with torch 2.4.1.*too old"):
+        require_supported_torch()
