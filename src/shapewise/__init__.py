@@ -1,19 +1,18 @@
 """The shape layer for Python tensors."""
 
 import typing as _typing
+from importlib import import_module as _import_module
 
-from shapewise.core.layout import Layout
 from shapewise.core.shape import Shape
 from shapewise.errors import AxisError, DTypeError, Error, NotationError, ShapeError, ViewError
 from shapewise.kernel import get_num_threads, set_num_threads
-from shapewise.ops import Plan, contiguous, explain, numel, shape
+from shapewise.ops import contiguous, numel, shape
 from shapewise.signatures import Spec, expect, typed
 
 # This rebinds the name of the subpackage, which Python sets only once, on first import.
 from shapewise.tensor import Tensor, concat, dot, stack, tensor
 from shapewise.tensor.dtype_classes import (
     bfloat16,
-    bool,
     complex32,
     complex64,
     complex128,
@@ -39,6 +38,9 @@ from shapewise.tensor.dtype_classes import (
     uint32,
     uint64,
 )
+
+# Public, but not in `__all__`: a star import must not hide the builtin.
+from shapewise.tensor.dtype_classes import bool as bool
 from shapewise.tensor.ranked import (
     Tensor0d,
     Tensor1d,
@@ -48,19 +50,29 @@ from shapewise.tensor.ranked import (
     Tensor5d,
     Tensor6d,
 )
-from shapewise.tensor.static.functions import rearrange, reduce, repeat, reshape, view
 
 if _typing.TYPE_CHECKING:
     from shapewise.checker import Finding, Report, check
+    from shapewise.core.layout import Layout
+    from shapewise.ops.explaining import Plan, explain
+    from shapewise.tensor.static.functions import rearrange, reduce, repeat, reshape, view
 else:
+    from shapewise.ops import reshape, view
+
+    # Loaded on first use, to keep `import shapewise` quick. Tensor cannot wait: `torch.export.load`
+    # needs it to be a known pytree node.
+    _LATE = {
+        **dict.fromkeys(["Finding", "Report", "check"], "checker"),
+        **dict.fromkeys(["Plan", "explain"], "ops.explaining"),
+        **dict.fromkeys(["rearrange", "reduce", "repeat"], "tensor.static.functions"),
+        "Layout": "core.layout",
+    }
 
     def __getattr__(name):
-        # The checker is loaded on first use, to keep `import shapewise` quick.
-        if name not in ("Finding", "Report", "check"):
+        if name not in _LATE:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from shapewise import checker
-
-        return getattr(checker, name)
+        value = globals()[name] = getattr(_import_module(f"{__name__}.{_LATE[name]}"), name)
+        return value
 
     def __dir__():
         return sorted({*globals(), *__all__})
@@ -88,7 +100,6 @@ __all__ = [
     "Tensor6d",
     "ViewError",
     "bfloat16",
-    "bool",
     "check",
     "complex32",
     "complex64",

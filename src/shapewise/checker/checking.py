@@ -85,21 +85,25 @@ def run_check(
     require_supported_torch()
     model = targets.callable_of(target, is_builder=is_builder)
     function, name, kwargs = targets.function_of(model), targets.name_of(model), dict(kwargs or {})
-    given, annotated = (given, []) if given else reading.annotated_inputs(function, kwargs)
+    annotations = reading.Annotations() if given else reading.read_annotations(function, kwargs)
+    given = given or annotations.inputs
     called = name if function is model else f"{name}.forward"
     reading.check_arguments(called, reading.signature_of(function), given, kwargs)
 
     inputs = reading.definite_inputs(given, targets.float_dtype_of(model))
     inputs, ranges = reading.settle_ranges(inputs, ends)
-    results = tuple([reading.definite_result(spec, given) for spec in annotated])
+    results = tuple([reading.definite_result(spec, given) for spec in annotations.results])
     problem = Problem(model, tuple(inputs), kwargs, ranges, train, export, results)
     report = explore(problem, progress)
 
     shown = [f"{it.keyword}={it.spec}" if it.keyword else str(it.spec) for it in inputs]
     report._subject = Subject(name, tuple(shown), {k: (v.low, v.high) for k, v in ranges.items()})
+    gaps = list(report._coverage.gaps)
     if runs := reading.open_ranks(given):
-        gap = Gap(f"other ranks: {' and '.join(runs)} stood for one axis")
-        report._coverage = dataclasses.replace(report._coverage, gaps=(*report._coverage.gaps, gap))
+        gaps.append(Gap(f"other ranks: {' and '.join(runs)} stood for one axis"))
+    if annotations.has_more:
+        gaps.append(Gap("the result's specs from the first item that is not always one tensor"))
+    report._coverage = dataclasses.replace(report._coverage, gaps=tuple(gaps))
     report.findings, report._silenced = split_silenced(report.findings)
     report._sources = _sources(report)
     return report

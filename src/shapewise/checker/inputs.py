@@ -6,13 +6,15 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from shapewise.checker.ranges import Ends, check_names
+from shapewise.checker.ranges import Ends, check_names, suggest
 from shapewise.checker.records import Input, Range
 from shapewise.core.dtypes import dtype_matches
 from shapewise.errors import Error, NotationError, ShapeError
 from shapewise.notation.spec import parse_spec
 from shapewise.notation.spec_tree import Dim, Name, SpecTree, Variadic, Wildcard, names_in
-from shapewise.signatures.contract import Specs, specs_of
+from shapewise.signatures.annotations import UnknownRule
+from shapewise.signatures.contract import Specs, contract_of, specs_of
+from shapewise.signatures.rules import ExemptRule, Rule, TupleRule
 from shapewise.signatures.spec import Spec
 
 _KEYWORD = re.compile(r"\s*([^\W\d]\w*)\s*=")
@@ -63,12 +65,19 @@ def required_parameters(signature: inspect.Signature) -> list[str]:
     ]
 
 
-def annotated_inputs(
-    function: Callable[..., Any], kwargs: Mapping[str, Any]
-) -> tuple[list[Input], list[SpecTree | None]]:
-    """The inputs and the results that a function's annotations describe."""
+@dataclasses.dataclass(frozen=True)
+class Annotations:
+    """What a function's annotations say of its tensors."""
+
+    inputs: Sequence[Input] = ()
+    results: Sequence[SpecTree] = ()
+    has_more: bool = False
+    """Whether the result has specs that cannot be paired with its tensors by position."""
+
+
+def read_annotations(function: Callable[..., Any], kwargs: Mapping[str, Any]) -> Annotations:
     if not inspect.isfunction(inspect.unwrap(getattr(function, "__func__", function))):
-        return [], []
+        return Annotations()
     try:
         specs, result = specs_of(function)
     except Error:
@@ -80,14 +89,21 @@ def annotated_inputs(
         for name, parameter in signature_of(function).parameters.items()
         if name not in kwargs and isinstance(spec := specs.get(name), SpecTree)
     ]
-    results = _flattened(result)
-    return inputs, results if any(results) else []
+    # An item that may be no tensor, or several, hides the position of all that follow it.
+    results: list[SpecTree] = []
+    items = _items(contract_of(function).result, result)
+    for rule, spec in items:
+        if isinstance(rule, ExemptRule) or not isinstance(spec, SpecTree):
+            break
+        results.append(spec)
+    rest = [rule for rule, _ in items[len(results) :]]
+    return Annotations(inputs, results, any(it and not isinstance(it, UnknownRule) for it in rest))
 
 
-def _flattened(specs: Specs) -> list[SpecTree | None]:
-    return (
-        [it for part in specs for it in _flattened(part)] if isinstance(specs, tuple) else [specs]
-    )
+def _items(rule: Rule | None, specs: Specs) -> list[tuple[Rule | None, Specs]]:
+    if isinstance(rule, TupleRule) and isinstance(specs, tuple):
+        return [item for pair in zip(rule.rules, specs, strict=True) for item in _items(*pair)]
+    return [(rule, specs)]
 
 
 def check_arguments(
@@ -101,6 +117,10 @@ def check_arguments(
     parameters = signature.parameters.values()
     bare = [it.replace(annotation=it.empty) for it in parameters]
     shown = name + str(inspect.Signature(bare))
+    if not any(it.kind is it.VAR_KEYWORD for it in parameters):
+        for keyword in {*keywords, *kwargs} - signature.parameters.keys():
+            advice = suggest(keyword, signature.parameters)
+            raise UsageError(f"{shown} has no argument {keyword}" + f"\n  {advice}" * bool(advice))
     try:
         bound = signature.bind_partial(*[None] * count, **keywords, **kwargs)
     except TypeError as error:
@@ -141,10 +161,8 @@ def definite_inputs(inputs: Sequence[Input], model_dtype: str | None) -> list[In
     return definite
 
 
-def definite_result(spec: SpecTree | None, inputs: Sequence[Input]) -> SpecTree | None:
+def definite_result(spec: SpecTree, inputs: Sequence[Input]) -> SpecTree:
     """With each run of axes that the inputs bind as the one axis that it was given."""
-    if spec is None:
-        return None
     bound = {run.name for given in inputs for run in _runs(given.spec)}
     dims = [
         Name(dim.name) if isinstance(dim, Variadic) and dim.name and dim.name in bound else dim

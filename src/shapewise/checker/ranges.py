@@ -60,11 +60,10 @@ def check_names(ranges: Collection[str], names: Collection[str]) -> None:
 
 
 def suggest(word: object, known: Collection[str]) -> str | None:
-    by_folded = {name.casefold(): name for name in known}
     folded = str(word).casefold()
-    close = difflib.get_close_matches(folded, by_folded, 1)
-    close = close or [name for name in by_folded if folded and name.startswith(folded)]
-    return f"did you mean {by_folded[close[0]]}?" if close else None
+    close = difflib.get_close_matches(str(word), known, 1)
+    close = close or [name for name in known if folded and name.casefold().startswith(folded)]
+    return f"did you mean {close[0]}?" if close else None
 
 
 def format_range(name: str, low: int, high: int | None) -> str:

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from shapewise.checker.checking import run_check
 from shapewise.checker.formats import machine, text
-from shapewise.checker.inputs import read_inputs
+from shapewise.checker.inputs import UsageError, read_inputs
 from shapewise.checker.loading import load, split_target
 from shapewise.checker.ranges import Ends, read_range
 from shapewise.checker.report import Report
@@ -130,10 +130,14 @@ def _read_sizes(entries: list[str]) -> dict[str, Ends]:
         for part in entry.split(","):
             name, equals, given = [word.strip() for word in part.partition("=")]
             if not (equals and name.isidentifier()):
-                refuse(f"--size takes NAME=RANGE, as in h=32.. or h=1..256, not {entry!r}")
+                raise UsageError(
+                    f"--size takes NAME=RANGE, as in h=32.. or h=1..256, not {entry!r}"
+                )
             ends = read_range(name, given)
             if ranges.setdefault(name, ends) != ends:
-                refuse(f"--size gives {name} two ranges\n  write both ends in one: {name}=1..256")
+                raise UsageError(
+                    f"--size gives {name} two ranges\n  write both ends in one: {name}=1..256"
+                )
     return ranges
 
 
@@ -155,7 +159,7 @@ def _reserved_stdout() -> Iterator[TextIO]:
     """The only way to standard output. Whatever else is written there goes to standard error."""
     stdout = sys.stdout
     with contextlib.ExitStack() as stack:
-        if stdout is sys.__stdout__:
+        if stdout is sys.__stdout__ and stdout is not None:
             stdout.flush()
             stdout = stack.enter_context(
                 open(os.dup(1), "w", encoding=stdout.encoding, errors="backslashreplace")
