@@ -109,7 +109,60 @@ def test_static_types():
     refused(f, x[0], x)
     refused(f, x, double, kind=sw.DTypeError)
     refused(f, x, x, x[0], kind=sw.DTypeError)
-    assert "wrap it with sw.tensor" in refused(f, z(2, 2), x, kind=TypeError)
+    refused(f, [[1.0]], x, kind=TypeError)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_static_types_take_every_library(library):
+    @sw.typed
+    def project(x: sw.Tensor2d[sw.float32], out: sw.Tensor) -> sw.Tensor1d[sw.float32]:
+        return out
+
+    a = LIBRARIES[library]
+    for _ in range(2):
+        project(a(z(2, 3)), a(z(2)))
+        refused(project, a(z(2)), a(z(2)))
+        assert "the result" in refused(project, a(z(2, 3)), a(z(2, 3)))
+        refused(project, a(z(2, 3, dtype=np.int32)), a(z(2)), kind=sw.DTypeError)
+
+
+def test_a_tensor_stands_for_its_array():
+    @sw.typed
+    def f(x: of("[n, k]", np.ndarray), y: of("[k]", sw.Tensor)): ...
+
+    for _ in range(2):
+        f(sw.tensor(z(2, 3), ("n", "k")), torch.ones(3))
+        refused(f, sw.tensor(z(2, 3)), z(2))
+        refused(f, sw.tensor(z(3, 3), ("k", "n")), z(3), kind=sw.AxisError)
+        other = sw.tensor(torch.ones(2, 3))
+        assert "torch.Tensor, not numpy.ndarray" in refused(f, other, z(3), kind=TypeError)
+
+
+def test_a_type_variable_and_a_declared_one_share_a_name():
+    T = TypeVar("T", sw.float32, sw.float64)
+
+    @sw.typed(T="any")
+    def f(x: of("T[n]"), y: sw.Tensor1d[T]): ...
+
+    f(z(2), z(2))
+    refused(f, z(2), z(2, dtype=float), kind=sw.DTypeError)
+    refused(f, z(2, dtype=int), z(2, dtype=int), kind=sw.DTypeError)
+
+
+def test_a_type_variable_in_a_union():
+    F = TypeVar("F", sw.float32, sw.float64)
+
+    @sw.typed
+    def f(x: sw.Tensor1d[F], y: sw.Tensor1d[F | sw.int32]): ...
+
+    f(z(2), z(2))
+    f(z(2), z(2, dtype=np.int32))
+    refused(f, z(2), z(2, dtype=float), kind=sw.DTypeError)
+    refused(f, z(2), z(2, dtype=np.int8), kind=sw.DTypeError)
+
+
+def test_a_dtype_cannot_name_a_variable():
+    assert "float is a dtype" in refused(sw.typed, z, float="int32", kind=TypeError)
 
 
 def test_arithmetic_waits_for_later_names():

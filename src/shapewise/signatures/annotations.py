@@ -299,16 +299,16 @@ class Reader:
         dtype, rank = annotation._demands()
         dims = (Variadic(),) if rank is None else (Wildcard(),) * rank
         variables = {}
-        if isinstance(dtype, typing.TypeVar):
-            options = dtype.__constraints__ or (dtype.__bound__,)
-            variables[dtype.__name__] = tuple(n for it in options for n in self._dtypes(it))
-            tree = SpecTree((DTypeVariable(dtype.__name__),), dims)
-        else:
-            tree = SpecTree(() if dtype is None else self._dtypes(dtype), dims)
-        # Tensor2d and its siblings are only types: every value is a plain Tensor.
-        classes = (get_origin(annotation) or annotation).__mro__
-        kinds = [kind for kind in classes if kind.__name__ == "Tensor"] or [Wrapper]
-        rule = ArrayRule(tree, str(tree), (kinds[0],), variables)
+        members: list[str | DTypeVariable] = []
+        for member in [] if dtype is None else self._members(dtype):
+            if isinstance(member, typing.TypeVar):
+                options = member.__constraints__ or (member.__bound__,)
+                variables[member.__name__] = tuple(n for it in options for n in self._dtypes(it))
+                members.append(DTypeVariable(member.__name__))
+            else:
+                members += self._dtypes(member)
+        tree = SpecTree(tuple(members), dims)
+        rule = ArrayRule(tree, str(tree), (Wrapper,), variables)
         return rule if dtype is None and rank is None else self._array(rule)
 
     def _dtypes(self, annotation: Any) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ def from_jaxtyping(annotation: Any, metaclass: str) -> bool:
 
 
 class JaxtypingRule(ArrayRule):
-    """Gives jaxtyping's verdict: its own list of dtypes, and no look at a Tensor's names."""
+    """Gives jaxtyping's verdict: its own dtypes, the given class, and no look at axis names."""
 
     checks_names = False
 
@@ -34,6 +34,9 @@ class JaxtypingRule(ArrayRule):
         dims = tuple(_read_dim(word, parameters) for word in annotation.dim_str.split())
         text = f'{self.family}["{" ".join(annotation.dim_str.split())}"]'
         super().__init__(SpecTree(_spec_dtypes(self.listed), dims), text, kinds)
+
+    def has_kind(self, value: Any) -> bool:
+        return not self.kinds or isinstance(value, self.kinds)
 
     def is_array(self, array: Any) -> bool:
         return hasattr(array, "shape") and (bool(self.kinds) or hasattr(array, "dtype"))

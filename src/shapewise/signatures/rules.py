@@ -60,7 +60,7 @@ class ArrayRule(Rule):
 
     def match(self, value: Any, label: str, bound: Bindings) -> Mismatch | None:
         place = Place(value, label, self.text)
-        if self.kinds and not isinstance(value, self.kinds):
+        if not self.has_kind(value):
             return self._wrong_kind(place)
         array = unwrap(value)
         if not self.is_array(array):
@@ -86,6 +86,12 @@ class ArrayRule(Rule):
             return mismatch
         return match_dims(dims, self.run, shape, place, bound)
 
+    def has_kind(self, value: Any) -> bool:
+        """A Tensor stands for the array in it, and any library's array for a Tensor."""
+        if not self.kinds or isinstance(value, self.kinds) or isinstance(unwrap(value), self.kinds):
+            return True
+        return Wrapper in self.kinds and find_backend(value) is not None
+
     def is_array(self, array: Any) -> bool:
         if self.kinds:  # the annotation may name a class of a library that has no backend
             return hasattr(array, "shape")
@@ -103,12 +109,12 @@ class ArrayRule(Rule):
         wanted = list(self.dtypes)
         for name, allowed in self.variables:
             known = bound.values.get("dtype " + name)
-            if known is None and is_among(found, allowed):
-                bound.bind("dtype " + name, found, place.label)
+            is_free = known is None or known == found
+            if is_free and is_among(found, allowed):
+                if known is None:
+                    bound.bind("dtype " + name, found, place.label)
                 return None
-            if known == found:
-                return None
-            wanted.append(f"{name} ({' or '.join(allowed) if known is None else known})")
+            wanted.append(f"{name} ({' or '.join(allowed) if is_free else known})")
         return place.fails(DTypeError, "its dtype is {}, not {}", found, " or ".join(wanted))
 
     def match_names(self, names: Sequence[str | None] | None, place: Place) -> Mismatch | None:
@@ -128,7 +134,9 @@ class ArrayRule(Rule):
         cause = "its type is {}, not {}"
         if issubclass(self.kinds[0], Wrapper) and not isinstance(place.value, Wrapper):
             cause += "; wrap it with sw.tensor"
-        return place.fails(TypeError, cause, type_name(type(place.value)), type_name(self.kinds[0]))
+        array = unwrap(place.value)
+        found = place.value if isinstance(array, self.kinds) else array
+        return place.fails(TypeError, cause, type_name(type(found)), type_name(self.kinds[0]))
 
 
 @run_by_dynamo

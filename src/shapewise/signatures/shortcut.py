@@ -100,17 +100,12 @@ class Shortcut:
         dims, run = rule.tree.dims, rule.run
         if rule.variables and len(rule.tree.dtypes) > 1:
             raise NoShortcut
-        holds_tensor = bool(rule.kinds) and issubclass(rule.kinds[0], Wrapper)
-        known = _KnownKinds(rule, holds_tensor)
-        table, learn = self._constant(known.dtypes), self._constant(known.learn)
-        dtype = self._assign(f"{table}.get((type({value}), {value}.dtype)) or {learn}({value})")
+        known = _KnownKinds(rule)
+        table, open_up = self._constant(known.of_arrays), self._constant(known.open)
+        dtype = self._assign(f"{table}.get((type({value}), {value}.dtype))")
+        self._emit(f"if {dtype} is None: {dtype}, {value} = {open_up}({value})")
         for name, _ in rule.variables:
             self._bind("dtype " + name, dtype, label)
-        if holds_tensor:
-            if rule.checks_names and any(isinstance(dim, Name) for dim in dims):
-                names, fits = self._assign(f"{value}._live_names()"), self._constant(known.fits)
-                self._give_up_if(f"{names} is not None and not {fits}({names})")
-            value += ".array"
 
         sizes = [self._variable() for _ in dims]
         targets = "".join(f"{'*' * (at == run)}{size}, " for at, size in enumerate(sizes))
@@ -204,29 +199,29 @@ def _are_ints(sizes: list[Any]) -> bool:
 class _KnownKinds:
     """The pairs of class and dtype, and the axis names, that one rule has accepted."""
 
-    def __init__(self, rule: ArrayRule, holds_tensor: bool) -> None:
-        self.rule, self.holds_tensor = rule, holds_tensor
-        self.dtypes: dict[tuple[type, Any], str] = {}
-        self.names: set[tuple[str | None, ...]] = set()
+    def __init__(self, rule: ArrayRule) -> None:
+        self.rule = rule
+        self.of_arrays: dict[tuple[Any, ...], str] = {}
+        self.of_tensors: dict[tuple[Any, ...], str] = {}
 
-    def learn(self, value: Any) -> str:
-        rule, array, key = self.rule, unwrap(value), (type(value), value.dtype)
+    def open(self, value: Any) -> tuple[str, Any]:
+        """The name of the dtype, and the array, of a value that fits but for its sizes."""
+        if not isinstance(value, Wrapper):
+            return self._learn(value, None, self.of_arrays, (type(value), value.dtype)), value
+        array, names = value.array, value._live_names()
+        key = (type(value), type(array), array.dtype, names)
+        return self.of_tensors.get(key) or self._learn(value, names, self.of_tensors, key), array
+
+    def _learn(self, value: Any, names: Any, table: dict[Any, str], key: tuple[Any, ...]) -> str:
+        rule, array, place = self.rule, unwrap(value), Place(value, "", "")
         if (
-            isinstance(value, Wrapper) != self.holds_tensor
-            or not isinstance(value, rule.kinds or object)
+            not rule.has_kind(value)
             or not rule.is_array(array)
-            or rule.match_dtype(array, Place(value, "", ""), Bindings({})) is not None
+            or rule.match_dtype(array, place, Bindings({})) is not None
+            or (rule.checks_names and rule.match_names(names, place) is not None)
         ):
             raise NoShortcut
         name = rule.name_of_dtype(array)
-        if len(self.dtypes) < _MAX_KINDS:
-            self.dtypes[key] = name
+        if len(table) < _MAX_KINDS:
+            table[key] = name
         return name
-
-    def fits(self, names: tuple[str | None, ...]) -> bool:
-        if names not in self.names:
-            if self.rule.match_names(names, Place(None, "", "")) is not None:
-                return False
-            if len(self.names) < _MAX_KINDS:
-                self.names.add(names)
-        return True

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from types import FrameType
 from typing import Any
 
+from shapewise.core.dtypes import FAMILIES, ITEM_SIZES
 from shapewise.errors import NotationError
 from shapewise.notation.spec import parse_spec
 from shapewise.signatures.contract import Contract, Variables
@@ -22,6 +23,8 @@ def read_variables(declared: Mapping[str, str]) -> Variables:
     for name, text in declared.items():
         if not isinstance(text, str):
             raise TypeError(f'a dtype variable takes a string, as in {name}="float32|float64"')
+        if name in ITEM_SIZES or name in FAMILIES:
+            raise TypeError(f"{name} is a dtype, so it cannot name a variable; use T={text!r}")
         try:
             dtypes = parse_spec(text + "[]", ()).dtypes
         except NotationError as error:
