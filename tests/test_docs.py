@@ -46,7 +46,7 @@ def test_links_lead_to_files(page):
 
 def test_reference_has_every_public_name():
     documented = set(re.findall(r"\bsw\.(\w+)", REFERENCE.read_text(encoding="utf-8")))
-    assert set(sw.__all__) - documented == set()
+    assert {*sw.__all__, "bool"} - documented == set()
 
 
 @pytest.mark.parametrize("name", ["Shape", "Layout", "Tensor"])

@@ -1,7 +1,5 @@
 """The exceptions that shapewise raises. A value of the wrong Python type is a plain TypeError."""
 
-import unicodedata
-
 _CONTEXT = 36
 """How many characters a NotationError shows on each side of the place, when the text is long."""
 
@@ -69,6 +67,8 @@ def printable(text: str) -> str:
 
 def text_width(text: str) -> int:
     """How many columns of a terminal printable text takes."""
+    import unicodedata  # late, to keep `import shapewise` quick
+
     width = 0
     for char in text:
         # The vowels and finals of decomposed Hangul join the syllable that they follow.

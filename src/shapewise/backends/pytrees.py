@@ -1,7 +1,7 @@
 """Letting a wrapper pass in and out of `jax.jit`, `torch.export` and the other transforms."""
 
 import sys
-import threading
+from _thread import allocate_lock  # threading.Lock, without the millisecond to import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +16,7 @@ class PytreeNode:
     def __init__(self, cls: type[Wrapper], wrap: Callable[[Any, Any], Wrapper]) -> None:
         self._cls = cls
         self._wrap = wrap
-        self._lock = threading.Lock()
+        self._lock = allocate_lock()
         self._pending = {"jax.tree_util": self._tell_jax, "torch.utils._pytree": self._tell_torch}
 
     def register(self) -> None:

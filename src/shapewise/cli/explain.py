@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from shapewise import ops
 from shapewise.cli.output import refuse, write_file
 from shapewise.errors import Error, NotationError
 from shapewise.notation.spec import parse_request
 from shapewise.notation.spec_tree import Name
+from shapewise.ops.explaining import explain as plan_for
 
 
 def explain(
@@ -55,7 +55,7 @@ def explain(
             refuse(f"unexpected argument: {argument}\n  put quotes around SPEC and around TARGET")
     sizes = _read_sizes([*(size or []), *context.args])
     try:
-        plan = ops.explain(spec, target, **sizes)
+        plan = plan_for(spec, target, **sizes)
     except (Error, TypeError) as error:
         refuse(error)
     if svg is not None:

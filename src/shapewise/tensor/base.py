@@ -9,7 +9,6 @@ from numpy import ndarray
 
 from shapewise.backends import Backend, Wrapper, backend_of
 from shapewise.core.axes import resolve_axes, resolve_axis
-from shapewise.core.layout import Layout
 from shapewise.core.names import (
     Dim,
     Dims,
@@ -170,6 +169,8 @@ class TensorBase(Wrapper):
         strides = backend.strides(array)
         # Layout.of also reads the offset, which Dynamo cannot trace.
         if strides is None or backend.stride_of_item(array) != 1:
+            from shapewise.core.layout import Layout  # late, to keep `import shapewise` quick
+
             strides = Layout.of(array).strides
         return strides if dim is None else strides[self._axis(dim)]
 

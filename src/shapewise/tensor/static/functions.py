@@ -1,5 +1,6 @@
 """The functions of `ops` whose result, given a Tensor, has another type. See the stub."""
 
-from shapewise.ops import rearrange, reduce, repeat, reshape, view
+from shapewise.ops.patterns import rearrange, reduce, repeat
+from shapewise.ops.reshaping import reshape, view
 
 __all__ = ["rearrange", "reduce", "repeat", "reshape", "view"]
