@@ -8,6 +8,8 @@ model must say which token that is. The same model written with positions is the
 
 import argparse
 import math
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import nn
@@ -18,12 +20,19 @@ import shapewise as sw
 TOKENS, LENGTH, WIDTH, HEADS = 8, 6, 16, 4
 DEPTH = WIDTH // HEADS
 
+# torch's elementwise functions take a sw.Tensor and keep its names, which their types do not say.
+Elementwise = Callable[[Any], Any]
+exp: Elementwise = torch.exp
+gelu: Elementwise = functional.gelu
+log: Elementwise = torch.log
+sqrt: Elementwise = torch.sqrt
+
 
 class Recall(nn.Module):
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__()
 
-        def weight(*shape, inputs):
+        def weight(*shape: int, inputs: int) -> nn.Parameter:
             return nn.Parameter(torch.randn(shape) / math.sqrt(inputs))
 
         self.embed = weight(TOKENS + 1, WIDTH, inputs=1)
@@ -33,10 +42,10 @@ class Recall(nn.Module):
         self.merge = weight(HEADS, DEPTH, WIDTH, inputs=WIDTH)
         self.read = weight(WIDTH, TOKENS, inputs=WIDTH)
 
-    def forward(self, features):
+    def forward(self, features: sw.Tensor) -> sw.Tensor:
         """No axis is given by its position, so the input may have its axes in any order."""
         x = sw.dot(features, sw.tensor(self.embed, ("feature", "dim")), over="feature")
-        normed = (x - x.mean("dim")) / torch.sqrt(x.var("dim") + 1e-5)
+        normed = (x - x.mean("dim")) / sqrt(x.var("dim") + 1e-5)
         q, k, v = [
             sw.dot(normed, sw.tensor(weight, ("dim", "head", "depth")), over="dim")
             for weight in (self.query, self.key, self.value)
@@ -44,10 +53,10 @@ class Recall(nn.Module):
         scores = sw.dot(q, k.rename(seq="key"), over="depth") / math.sqrt(q.size("depth"))
         mixed = sw.dot(scores.softmax("key"), v.rename(seq="key"), over="key")
         x = x + sw.dot(mixed, sw.tensor(self.merge, ("head", "depth", "dim")), ("head", "depth"))
-        pooled = functional.gelu(x).mean("seq")
+        pooled = gelu(x).mean("seq")
         return sw.dot(pooled, sw.tensor(self.read, ("dim", "token")), over="dim")
 
-    def by_position(self, features):
+    def by_position(self, features: torch.Tensor) -> torch.Tensor:
         """The same model on a plain tensor, which must be [batch, seq, feature]."""
         batch, length, _ = features.shape
         x = features @ self.embed
@@ -61,22 +70,23 @@ class Recall(nn.Module):
         return functional.gelu(x).mean(1) @ self.read
 
 
-def make_batch(size):
+def make_batch(size: int) -> tuple[sw.Tensor, sw.Tensor]:
     """One-hot tokens with one more feature for the mark, and the one-hot marked token."""
-    tokens = functional.one_hot(torch.randint(TOKENS, (size, LENGTH)), TOKENS).float()
-    marks = functional.one_hot(torch.randint(LENGTH, (size,)), LENGTH).float()
-    tokens, marks = sw.tensor(tokens, ("batch", "seq", "token")), sw.tensor(marks, ("batch", "seq"))
+    hot = functional.one_hot(torch.randint(TOKENS, (size, LENGTH)), TOKENS).float()
+    places = functional.one_hot(torch.randint(LENGTH, (size,)), LENGTH).float()
+    tokens, marks = sw.tensor(hot, ("batch", "seq", "token")), sw.tensor(places, ("batch", "seq"))
     mark_feature = sw.stack([marks], "feature")
     features = sw.concat([tokens.rename(token="feature"), mark_feature], "feature")
     return features, sw.dot(tokens, marks, over="seq")
 
 
-def cross_entropy(logits, answers):
+def cross_entropy(logits: sw.Tensor, answers: sw.Tensor) -> sw.Tensor:
     shifted = logits - logits.max("token")
-    return (torch.log(torch.exp(shifted).sum("token")) - (shifted * answers).sum("token")).mean()
+    log_total: sw.Tensor = log(exp(shifted).sum("token"))
+    return (log_total - (shifted * answers).sum("token")).mean()
 
 
-def largest_gaps(model, features, answers):
+def largest_gaps(model: Recall, features: sw.Tensor, answers: sw.Tensor) -> tuple[float, float]:
     """How far the named model's outputs and gradients are from the positional model's."""
     named, plain = model(features), model.by_position(features.array)
     losses = cross_entropy(named, answers).array, functional.cross_entropy(plain, answers.array)
@@ -85,8 +95,8 @@ def largest_gaps(model, features, answers):
     return abs(named - plain).max().item(), max(gaps)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def main() -> None:
+    parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
     parser.add_argument("--steps", type=int, default=150, help="training steps")
     steps = parser.parse_args().steps
     torch.manual_seed(0)

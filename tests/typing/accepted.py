@@ -20,6 +20,7 @@ from shapewise import (
     float64,
     int32,
 )
+from shapewise import bool as bool_
 
 Float = TypeVar("Float", float32, float64)
 AnyDType = TypeVar("AnyDType")
@@ -136,7 +137,7 @@ def operators(x: Tensor2d[float32]) -> None:
     assert_type(x + counts, Tensor)
     assert_type(x.astype(float16) + x, Tensor)
     assert_type(x @ x.get(0), Tensor)
-    assert_type(x > 0, Tensor2d[sw.bool])
+    assert_type(x > 0, Tensor2d[bool_])
     assert_type(x == x.get(0), Tensor[sw.bool])
     assert_type(~(x > 0) | (x != 1), Tensor[sw.bool])
     assert_type((x > 0) + 1, Tensor2d)
@@ -227,3 +228,16 @@ def untyped_habits(x: Tensor2d[float32], array: np.ndarray) -> Tensor:
     sw.reshape(array, (2, 3)).fill(0)
     sw.rearrange([array, array], "n a -> a n").fill(0)
     return rows[0] if isinstance(t, Tensor) else x
+
+
+def numpy_shapes_are_dropped(
+    x: np.ndarray[tuple[int, int], np.dtype[np.int32]],
+    masked: np.ma.MaskedArray[tuple[int, int], np.dtype[np.int32]],
+) -> list[np.ndarray[tuple[int], np.dtype[np.int32]]]:
+    flat, viewed = sw.reshape(x, -1), sw.view(x, -1)
+    merged, stacked = sw.rearrange(x, "a b -> (a b)"), sw.rearrange([x, x], "n a b -> (n a b)")
+    repeated, kept = sw.repeat(x, "a b -> (a b 2)"), sw.reshape(masked, -1)
+    means = sw.reduce(x, "a b -> a", "mean")
+    floats: np.ndarray[tuple[int], np.dtype[np.float64]] = means
+    floats.fill(kept.count())
+    return [flat, viewed, merged, stacked, repeated, kept]

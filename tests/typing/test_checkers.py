@@ -1,4 +1,4 @@
-"""mypy and pyright, each run once, on code that must pass and code that must fail."""
+"""mypy and pyright, on code that must pass and code that must fail."""
 
 import json
 import subprocess
@@ -24,6 +24,9 @@ def run(*command):
 
 
 def mypy_errors():
+    # From a user's second run on, mypy reads the stubs from its cache, which holds less of them.
+    warm_up = [sys.executable, "-m", "mypy", "--strict", "-c", "import shapewise"]
+    subprocess.run(warm_up, cwd=ROOT, capture_output=True, check=False)
     notes = map(json.loads, run("mypy", "--strict", "--output=json").splitlines())
     return [
         (Path(note["file"]).name, note["line"], note["message"])

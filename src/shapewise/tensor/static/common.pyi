@@ -22,4 +22,5 @@ Size: TypeAlias = SupportsIndex
 PastRank6: TypeAlias = tuple[Size, Size, Size, Size, Size, Size, Size]
 
 # Gives a method the overloads of another. To pyright, `view = reshape` would override nothing.
+# The method needs `self: Any`, or mypy, reading it from its cache, ignores each overload's `self`.
 def like(method: _Method) -> Callable[[Any], _Method]: ...

@@ -1,11 +1,14 @@
 # The functions that give a Tensor another rank or dtype. `ops` lies below Tensor and cannot name
-# it, so there each returns the type of its argument.
+# it, so there each returns the type of its argument. NumPy's types hold a shape, which is dropped.
 # Only an argument of unknown type matches Never.
 
 # mypy: disable-error-code="overload-overlap, overload-cannot-match"
 # pyright: reportOverlappingOverload=false
 
+from collections.abc import Sequence
 from typing import Any, Never, TypeAlias, TypeVar, overload
+
+import numpy as np
 
 from shapewise.core.sizes import SizesLike
 from shapewise.core.views import Order
@@ -20,6 +23,8 @@ _Array = TypeVar("_Array")
 _Out = TypeVar("_Out")
 _DType = TypeVar("_DType")
 _Arrays: TypeAlias = list[_Array] | tuple[_Array, ...]
+_OneOrMore: TypeAlias = _Array | Sequence[_Array]
+_NumpyDType = TypeVar("_NumpyDType", bound=np.dtype[Any])
 _Tensor = TypeVar("_Tensor", bound=Tensor)
 
 @overload
@@ -109,6 +114,24 @@ def reshape(
 ) -> Tensor[_DType]: ...
 @overload
 def reshape(
+    x: np.ma.MaskedArray[Any, _NumpyDType],
+    shape: SizesLike,
+    *,
+    copy: bool | None = None,
+    order: Order = "C",
+    out: None = None,
+) -> np.ma.MaskedArray[Any, _NumpyDType]: ...
+@overload
+def reshape(
+    x: np.ndarray[Any, _NumpyDType],
+    shape: SizesLike,
+    *,
+    copy: bool | None = None,
+    order: Order = "C",
+    out: None = None,
+) -> np.ndarray[Any, _NumpyDType]: ...
+@overload
+def reshape(
     x: _Array, shape: SizesLike, *, copy: bool | None = None, order: Order = "C", out: None = None
 ) -> _Array: ...
 @overload
@@ -139,6 +162,12 @@ def view(
 ) -> Tensor[_DType, Rank6]: ...
 @overload
 def view(x: Tensor[_DType], shape: SizesLike) -> Tensor[_DType]: ...
+@overload
+def view(
+    x: np.ma.MaskedArray[Any, _NumpyDType], shape: SizesLike
+) -> np.ma.MaskedArray[Any, _NumpyDType]: ...
+@overload
+def view(x: np.ndarray[Any, _NumpyDType], shape: SizesLike) -> np.ndarray[Any, _NumpyDType]: ...
 @overload
 def view(x: _Array, shape: SizesLike) -> _Array: ...
 @overload
@@ -171,6 +200,26 @@ def rearrange(
     out: int | None = None,
     **sizes: Any,
 ) -> Tensor: ...
+@overload
+def rearrange(
+    x: _OneOrMore[np.ma.MaskedArray[Any, _NumpyDType]],
+    pattern: str,
+    /,
+    *,
+    copy: bool | int | None = None,
+    out: int | None = None,
+    **sizes: Any,
+) -> np.ma.MaskedArray[Any, _NumpyDType]: ...
+@overload
+def rearrange(
+    x: _OneOrMore[np.ndarray[Any, _NumpyDType]],
+    pattern: str,
+    /,
+    *,
+    copy: bool | int | None = None,
+    out: int | None = None,
+    **sizes: Any,
+) -> np.ndarray[Any, _NumpyDType]: ...
 @overload
 def rearrange(
     x: _Arrays[_Array],
@@ -209,6 +258,24 @@ def repeat(
 ) -> Tensor: ...
 @overload
 def repeat(
+    x: _OneOrMore[np.ma.MaskedArray[Any, _NumpyDType]],
+    pattern: str,
+    /,
+    *,
+    copy: bool | int | None = None,
+    **sizes: Any,
+) -> np.ma.MaskedArray[Any, _NumpyDType]: ...
+@overload
+def repeat(
+    x: _OneOrMore[np.ndarray[Any, _NumpyDType]],
+    pattern: str,
+    /,
+    *,
+    copy: bool | int | None = None,
+    **sizes: Any,
+) -> np.ndarray[Any, _NumpyDType]: ...
+@overload
+def repeat(
     x: _Arrays[_Array], pattern: str, /, *, copy: bool | int | None = None, **sizes: Any
 ) -> _Array: ...
 @overload
@@ -223,6 +290,18 @@ def reduce(x: Tensor, pattern: str, reduction: Reduction = ..., /, **sizes: Any)
 def reduce(
     x: _Arrays[_Tensor], pattern: str, reduction: Reduction = ..., /, **sizes: Any
 ) -> Tensor: ...
+@overload
+def reduce(
+    x: _OneOrMore[np.ma.MaskedArray[Any, Any]],
+    pattern: str,
+    reduction: Reduction = ...,
+    /,
+    **sizes: Any,
+) -> np.ma.MaskedArray[Any, Any]: ...
+@overload
+def reduce(
+    x: _OneOrMore[np.ndarray[Any, Any]], pattern: str, reduction: Reduction = ..., /, **sizes: Any
+) -> np.ndarray[Any, Any]: ...
 @overload
 def reduce(
     x: _Arrays[_Array], pattern: str, reduction: Reduction = ..., /, **sizes: Any
