@@ -405,3 +405,12 @@ def test_an_old_torch_is_refused_by_name(monkeypatch):
     monkeypatch.setattr(torch, "__version__", "2.4.1+cpu")
     with pytest.raises(sw.Error, match="cannot trace with torch 2.4.1.*too old"):
         require_supported_torch()
+
+
+def test_positions_counted_from_a_padding_mask_are_bounded_by_their_table():
+    def program(mask):
+        return TABLE[(mask.cumsum(1) * mask).long() + 1]
+
+    (bound,) = guards(run(program, "int64[b, n]", b=2, n=5), "table")
+    assert bound.size == symbol("n") + 2
+    assert run(lambda counts: TABLE[counts.cumsum(0)], "int64[n]", n=50).finished

@@ -152,6 +152,7 @@ class Interceptor(TorchFunctionMode):
         for made in results:
             if not any(made is operand for operand in operands):
                 mark_storage(made, operands)
+                self.fakes.tidy(made)
         self._repeats.forget_layouts(operands)
         if is_from_torch(attempt.func) and (error := hidden_error(self.fakes, attempt, results)):
             raise error

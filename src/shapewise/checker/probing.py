@@ -95,8 +95,13 @@ def replayed_error(fakes: Fakes, attempt: Attempt) -> Exception | None:
 
     # Fakes come first: if they accept the call, its result may be too large to make.
     error = _error_of(attempt, concrete)
-    if error is None or not attempt.operands or _elements(attempt.operands) > MAX_ELEMENTS:
+    if error is None or not attempt.operands:
         return error
+    if _elements(attempt.operands) > MAX_ELEMENTS:
+        if not is_about_dtypes(error):
+            return error
+        error = _error_on(fakes, attempt, _shrunk)
+        return error if error is not None and is_about_dtypes(error) else None
     error = _error_on(fakes, attempt, _real)
     return None if _NOT_THE_CALLS_FAULT.search(str(error)) else error
 

@@ -68,6 +68,16 @@ def _pooling_options(kwargs: dict[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in kwargs.items() if k != "return_indices" and v is not None}
 
 
+def _grouped_mm(left: torch.Tensor, right: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+    """The fake kernel takes only the dtype that a GPU does."""
+    if left.dtype != right.dtype:
+        raise RuntimeError(f"expected the same dtype, but got {left.dtype} and {right.dtype}")
+    result = functional.grouped_mm(
+        left.bfloat16(), right.bfloat16(), offs=argument(args, kwargs, 0, "offs")
+    )
+    return result.to(kwargs.get("out_dtype") or left.dtype)
+
+
 def _pack(padded: torch.Tensor, lengths: torch.Tensor, batch_first: bool) -> Any:
     """The lengths decide how many rows and steps there are, but the first step has every row."""
     batch = padded.shape[0 if batch_first else 1]
@@ -130,6 +140,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["lstm", "gru", "rnn_tanh", "rnn_relu"], _recurrent),
     "interpolate": _interpolate,
     "linspace": _linspace,
+    "_grouped_mm": _grouped_mm,
     # It only lets nn.TransformerEncoder take a faster path to the same shapes.
     "_nested_tensor_from_mask_left_aligned": lambda *_: False,
     "max_pool1d": _max_pool1d,

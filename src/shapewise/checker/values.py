@@ -44,6 +44,8 @@ class Span:
 
     low: Any
     high: Any
+    mask: int | None = None
+    """The storage of a tensor of unknown values, if the ends hold only when it is all ones."""
 
     @property
     def is_constant(self) -> bool:
@@ -69,6 +71,10 @@ class Values:
         """By storage, which a write voids as a whole, and then by tensor."""
 
     def span_of(self, value: Any) -> Span | None:
+        span = self._any_span_of(value)
+        return span if span and span.mask is None else None
+
+    def _any_span_of(self, value: Any) -> Span | None:
         if isinstance(value, torch.SymInt) or type(value) is int:
             return None if example_of(value) is None else Span(value, value)
         if not isinstance(value, torch.Tensor) or value.dtype not in _INTEGERS:
@@ -94,7 +100,7 @@ class Values:
             span = known[1]
         else:
             span = self.span_of(value)
-        return span.low if span and span.is_constant else None
+        return span.low if span and span.is_constant and span.mask is None else None
 
     def follow(self, attempt: Attempt, result: Any) -> None:
         """Notes what a finished call says about the values in its result."""
@@ -169,9 +175,15 @@ class Values:
             return self._span_of_literal(args[0])
         if name == "__getitem__" and hasattr(args[0], FIRST_VALUE) and type(args[1]) is int:
             return self.span_of(getattr(args[0], FIRST_VALUE)) if args[1] == 0 else None
-        span = self.span_of(args[0])
+        span = self._any_span_of(args[0])
+        if name == "cumsum" and isinstance(args[0], torch.Tensor) and result.ndim:
+            is_ones = span and span.is_constant and identity_of(span.low) == 1
+            steps = result.shape[argument(args, kwargs, 1, "dim")]
+            return Span(1, steps, None if is_ones else storage_of(args[0]))
         if span is None:
             return None
+        if span.mask is not None:
+            return self._masked(name, span, attempt)
         if name in _KEEPING or name in ("unsqueeze_", "squeeze_"):
             return span if isinstance(args[0], torch.Tensor) else None
         if name == "__getitem__":
@@ -181,11 +193,18 @@ class Values:
             return Span(end, end)
         if name in ("neg", "__neg__"):
             return Span(-span.high, -span.low)
-        if name == "cumsum" and span.is_constant and identity_of(span.low) == 1 and result.ndim:
-            return Span(1, result.shape[argument(args, kwargs, 1, "dim")])
         if len(args) == 2 and not kwargs:
             return self._arithmetic(name, span, args)
         return None
+
+    def _masked(self, name: str, span: Span, attempt: Attempt) -> Span | None:
+        """`mask.cumsum(1) * mask` numbers the tokens that are not padding, which may be all."""
+        other = attempt.args[1] if len(attempt.args) == 2 else None
+        if name in ("mul", "__mul__") and isinstance(other, torch.Tensor):
+            return replace(span, mask=None) if storage_of(other) == span.mask else None
+        if name in ("add", "__add__") and type(other) is int and not attempt.kwargs:
+            return Span(span.low + other, span.high + other, span.mask)
+        return span if name in _KEEPING else None
 
     def _arithmetic(self, name: str, left: Span, args: Sequence[Any]) -> Span | None:
         name = name.strip("_")
@@ -217,9 +236,13 @@ def _takes_everything(index: Any) -> bool:
     return all(
         part is None
         or part is ...
-        or (isinstance(part, slice) and part.start is part.stop is part.step is None)
+        or (isinstance(part, slice) and part.stop is part.step is None and _is_zero(part.start))
         for part in (index if isinstance(index, tuple) else (index,))
     )
+
+
+def _is_zero(start: Any) -> bool:
+    return start is None or (type(start) is int and start == 0)
 
 
 def _vary_apart(left: Any, right: Any) -> bool:

@@ -90,6 +90,16 @@ class Fakes:
             converter = self._mode.fake_tensor_converter
             return converter.from_real_tensor(self._mode, copy, make_constant=True)
 
+    def tidy(self, fresh: torch.Tensor) -> None:
+        """Rewrites `max(1, n)` as `n` in a new tensor's strides: they differ only when it is empty."""
+        if fresh.layout is not torch.strided or fresh.requires_grad or not self.owns(fresh):
+            return
+        strides = fresh.stride()
+        plain = [self._env.without_floor_of_one(stride) for stride in strides]
+        if any(new is not old for new, old in zip(plain, strides, strict=True)):
+            with self._env.suppress_guards():
+                fresh.as_strided_(fresh.shape, plain)
+
     def twin(self, fake: torch.Tensor) -> Any:
         """Another tensor of the same layout, made without any symbolic arithmetic."""
         with in_kernel_invocation_manager(self._mode):

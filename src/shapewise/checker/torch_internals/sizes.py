@@ -20,11 +20,15 @@ from torch.fx.experimental.symbolic_shapes import (
     ShapeEnv,
 )
 
+from torch.utils._sympy.functions import Max
+
 from shapewise.checker.symbols import symbol, unknown
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _PLUMBING = ("symbolic_shapes.py", "sym_node.py", "recording.py", "torch/__init__.py", __file__)
-_LAYOUT_QUESTIONS = re.compile("contiguous|dense|eval_eager|stride")
+_LAYOUT_QUESTIONS = re.compile(
+    r"\w*(is_contiguous|check_contiguous|_dense)\w*|eval_eager|meta_copy_"
+)
 _ASSERTING = frozenset({"expect_true", "_check_with"})
 # Functions whose questions choose a kernel, or the order of a result's strides, and nothing else.
 _CHOOSERS = frozenset(
@@ -32,6 +36,7 @@ _CHOOSERS = frozenset(
         ("fake_impls.py", "conv"),
         ("_prims_common/__init__.py", "should_swap"),
         ("_prims_common/__init__.py", "ge"),
+        ("_prims_common/__init__.py", "__lt__"),
         ("_prims_common/__init__.py", "are_strides_like_channels_last_or_false"),
     }
 )
@@ -84,6 +89,17 @@ class SizeEnv(ShapeEnv):
 
     def example(self, size: sympy.Expr) -> int:
         return int(size.xreplace(self.backed_var_to_val))
+
+    def without_floor_of_one(self, size: Any) -> Any:
+        written = identity_of(size)
+        if not isinstance(written, sympy.Expr) or not written.has(Max) or not example_of(size):
+            return size
+        plain = written.replace(
+            Max, lambda *args: args[1] if len(args) == 2 and args[0] == 1 else Max(*args)
+        )
+        if plain == written or self.example(plain) != example_of(size):
+            return size
+        return self.create_symintnode(plain, hint=example_of(size))
 
     def in_user_names(self, expression: sympy.Basic) -> Any:
         if expression not in self._translations:
@@ -158,14 +174,13 @@ class SizeEnv(ShapeEnv):
         if not self.ones_are_incidental or code.co_name.startswith("_verify"):
             return False
         condition = question if answer else sympy.Not(question)
+        if self.only_picks_algorithm or _denies_ones(condition):
+            return True
         # What holds for a tensor with gaps also holds at the sizes that close them.
-        is_about_layout = (
-            path.endswith("_prims_common/__init__.py")
-            and (isinstance(condition, sympy.Ne) or condition.has(sympy.S.One))
-            and _LAYOUT_QUESTIONS.search(code.co_name)
-            and not isinstance(condition, sympy.Eq)
-        )
-        return self.only_picks_algorithm or bool(is_about_layout) or _denies_ones(condition)
+        is_about_layout = _LAYOUT_QUESTIONS.fullmatch(code.co_name) is not None
+        if is_about_layout and isinstance(condition, sympy.Ne):
+            return not _compares_with(condition, (0,))
+        return (is_about_layout or code.co_name == "decompose") and _is_above_one(condition)
 
     def _log_guard(self, *args: Any, **kwargs: Any) -> None:
         """Gathering what torch would log costs more than the guard."""
@@ -188,6 +203,12 @@ def _denies_ones(condition: sympy.Basic) -> bool:
     if isinstance(condition, sympy.And | sympy.Or):
         return all(_denies_ones(part) for part in condition.args)
     return isinstance(condition, sympy.Ne) and _compares_with(condition, (1,))
+
+
+def _is_above_one(condition: sympy.Basic) -> bool:
+    if isinstance(condition, sympy.Lt | sympy.Gt):
+        return bool(condition.lts == 1)
+    return isinstance(condition, sympy.Le | sympy.Ge) and condition.lts == 2
 
 
 def _asker() -> tuple[FrameType, bool]:
