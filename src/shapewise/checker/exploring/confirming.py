@@ -14,7 +14,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from shapewise.checker.arguments import call_target, input_dtype
-from shapewise.checker.exploring.runs import Meter, Run
+from shapewise.checker.exploring.metering import Meter
+from shapewise.checker.exploring.runs import Run
 from shapewise.checker.exploring.space import Sizes, Space, Undecided
 from shapewise.checker.inspecting import tensors_in
 from shapewise.checker.records import Failure, Problem, Site
@@ -23,7 +24,7 @@ from shapewise.checker.tracing import trace
 from shapewise.notation.spec_tree import size_of
 
 MAX_BYTES = 256 << 20
-"""For the weights that a confirmation touches and all that it computes. Past it, tensors are fake."""
+"""For the weights that a confirmation uses and all that it computes. Past it, tensors are fake."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ def confirm(problem: Problem, space: Space, run: Run, within: Any = None) -> Con
 
 def _error_at(problem: Problem, run: Run, site: Site, sizes: Sizes) -> BaseException | None:
     meter, fake = run.meter, None
-    if meter.bytes > MAX_BYTES or any(sizes[name] > run.sizes[name] for name in sizes):
+    if run.pins or meter.bytes > MAX_BYTES or any(sizes[name] > run.sizes[name] for name in sizes):
         meter = Meter()
         fake = trace(problem, sizes, [meter], concrete=True)
     if meter.bytes <= MAX_BYTES:
@@ -109,7 +110,7 @@ class _StandIns(TorchFunctionMode):
         super().__init__()
         self._budget = budget
         self._copies: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
-        self._made = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self._made = WeakIdKeyDictionary()
 
     def __torch_function__(
         self,

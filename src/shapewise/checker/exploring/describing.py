@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import sympy
 
@@ -15,16 +15,23 @@ from shapewise.checker.exploring.translating import Formula
 from shapewise.checker.symbols import size_text
 
 _MAX_CLAUSES = 4
+_MAX_PLAIN_FACTS = 3
+"""Beyond this many, a guard such as `h*w < 9` may say it in fewer words."""
 _MAX_GUARDS = 4
 _MAX_QUESTIONS = 60
 _MAX_GUARD_TEXT = 60
 _DIVISIONS = ("FloorDiv", "Mod", "PythonMod")
-_PROBES = range(1, 10)
+_PROBES = (-6, -3, -2, -1, 1, 2, 3, 4, 6, 8, 16)
+_USUAL_DIVISORS = (3, 4, 8, 16, 32)
+"""Tried where a pinned size leaves no division in the guards."""
 
 
 class Fact(NamedTuple):
     text: str
     formula: Formula
+
+
+Clauses: TypeAlias = Sequence[Sequence[Fact]]
 
 
 def describe(
@@ -46,17 +53,25 @@ def describe(
     if not passing:
         is_shown = space.is_empty(unproved)
         return "at every size that gets this far" if is_shown else "at every size that was tried"
-    clauses = _Describer(space, failing, passing).clauses()
+
+    def is_partial(clauses: Clauses) -> bool:
+        return not space.is_empty(here, space.none([_formula(space, it) for it in clauses]))
+
+    clauses = _Describer(space, failing, passing, relates_names=False).clauses()
+    if is_partial(clauses) or sum(map(len, clauses)) > _MAX_PLAIN_FACTS:
+        quoting = _Describer(space, failing, passing, relates_names=True).clauses()
+        clauses = min(clauses, quoting, key=lambda it: (not it, is_partial(it), len(_text(it))))
     if not clauses:
         return "at some sizes"
-    said = space.any([_formula(space, clause) for clause in clauses])
-    joint = ", or " if any(len(clause) > 1 for clause in clauses) else " or "
-    text = "when " + joint.join([" and ".join([it.text for it in each]) for each in clauses])
-    if not space.is_empty(said, unproved):
+    text = f"when {_text(clauses)}"
+    if not space.is_empty(space.any([_formula(space, it) for it in clauses]), unproved):
         text += ", among the sizes that were tried"
-    if not space.is_empty(here, space.none([said])):
-        text += ", and at some other sizes"
-    return text
+    return f"{text}, and at some other sizes" if is_partial(clauses) else text
+
+
+def _text(clauses: Clauses) -> str:
+    joint = ", or " if any(len(clause) > 1 for clause in clauses) else " or "
+    return joint.join(sorted([" and ".join([it.text for it in clause]) for clause in clauses]))
 
 
 def _formula(space: Space, clause: Sequence[Fact]) -> Formula:
@@ -66,7 +81,10 @@ def _formula(space: Space, clause: Sequence[Fact]) -> Formula:
 class _Describer:
     """Covers the failing sizes with a few short clauses, none of which holds at a passing size."""
 
-    def __init__(self, space: Space, failing: Sequence[Run], passing: Sequence[Run]) -> None:
+    def __init__(
+        self, space: Space, failing: Sequence[Run], passing: Sequence[Run], *, relates_names: bool
+    ) -> None:
+        self.relates_names = relates_names
         self.space = space
         self.failing = failing
         self.runs = [*failing, *passing]
@@ -108,25 +126,24 @@ class _Describer:
         self.counterexamples += [it for it in near if space.holds(self.passes, it)]
         covers = [self._where(fact, wanted) for fact in facts]
         admits = [self._where(fact, self.counterexamples) for fact in facts]
+        choices = [
+            it for count in (1, 2, 3) for it in itertools.combinations(range(len(facts)), count)
+        ]
+        choices.sort(key=lambda choice: -len(set.intersection(*[covers[it] for it in choice])))
         questions = 0
-        for count in (1, 2, 3):
-            choices = sorted(
-                itertools.combinations(range(len(facts)), count),
-                key=lambda choice: -len(set.intersection(*[covers[it] for it in choice])),
-            )
-            for choice in choices:
-                if set.intersection(*[admits[it] for it in choice]):
-                    continue
-                clause = [facts[it] for it in choice]
-                against = space.find(self.passes, _formula(space, clause))
-                if against is None:
-                    return clause
-                for fact, admitted in zip(facts, admits, strict=True):
-                    if space.holds(fact.formula, against):
-                        admitted.add(len(self.counterexamples))
-                self.counterexamples.append(against)
-                if (questions := questions + 1) > _MAX_QUESTIONS:
-                    return None
+        for choice in choices:
+            if set.intersection(*[admits[it] for it in choice]):
+                continue
+            clause = [facts[it] for it in choice]
+            against = space.find(self.passes, _formula(space, clause))
+            if against is None:
+                return clause
+            for fact, admitted in zip(facts, admits, strict=True):
+                if space.holds(fact.formula, against):
+                    admitted.add(len(self.counterexamples))
+            self.counterexamples.append(against)
+            if (questions := questions + 1) > _MAX_QUESTIONS:
+                break
         return None
 
     def _where(self, fact: Fact, points: Sequence[Sizes]) -> set[int]:
@@ -142,13 +159,13 @@ class _Describer:
             yield from self._bounds(name, point)
         for name in point:
             yield from self._remainders(name, point[name])
-        for left, right in itertools.combinations(point, 2):
+        for left, right in itertools.combinations(point if self.relates_names else (), 2):
             yield Fact(f"{left} differs from {right}", space[left] != space[right])
             yield Fact(f"{left} equals {right}", space[left] == space[right])
             yield Fact(f"{left} > {right}", space[left] > space[right])
             yield Fact(f"{left} < {right}", space[left] < space[right])
         for run in self.failing:
-            if space.holds(run.region, point):
+            if self.relates_names and space.holds(run.region, point):
                 for condition, formula in run.branches[: -_MAX_GUARDS - 1 : -1]:
                     if len(text := condition_text(condition)) <= _MAX_GUARD_TEXT:
                         yield Fact(text, formula)
@@ -175,7 +192,7 @@ class _Describer:
     def _remainders(self, name: str, size: int) -> Iterator[Fact]:
         variable = self.space[name]
         yield Fact(f"{name} is {'odd' if size % 2 else 'even'}", variable % 2 == size % 2)
-        divisors = set()
+        divisors = set(_USUAL_DIVISORS if any(name in run.pinned for run in self.runs) else ())
         for condition in {condition for run in self.runs for condition, _ in run.branches}:
             for part in condition.atoms(sympy.Function):
                 is_division = type(part).__name__ in _DIVISIONS and part.args[1].is_Integer
@@ -212,6 +229,9 @@ def condition_text(condition: sympy.Basic) -> str:
         and right == 0
         and condition.rel_op in ("==", "!=")
     ):
+        if left.args[1] == 2:
+            return f"{size_text(left.args[0])} is {'even' if condition.rel_op == '==' else 'odd'}"
         verb = "is" if condition.rel_op == "==" else "is not"
         return f"{size_text(left.args[0])} {verb} a multiple of {size_text(left.args[1])}"
-    return f"{size_text(left)} {condition.rel_op} {size_text(right)}"
+    verb = {"==": "is", "!=": "is not"}.get(condition.rel_op, condition.rel_op)
+    return f"{size_text(left)} {verb} {size_text(right)}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -28,8 +29,28 @@ class _Judge:
         self.problem = problem
         self.space = space
         self.runs = runs
-        self.confirmed = sorted(confirmed, key=lambda it: it.run.special)
-        self.bounds = {it.run: limit.bound_of(it.failure, it.error) for it in confirmed}
+        self.confirmed = sorted(confirmed, key=lambda it: (it.run.special, sum(it.sizes.values())))
+        self.bounds = {it.run: self._bound_of(it) for it in confirmed}
+
+    def _bound_of(self, it: Confirmed) -> limit.Bound | None:
+        run = it.run
+        works_below = any(
+            other.trace.finished and 1 < other.sizes[name] < run.sizes[name]
+            for name in run.pinned
+            for other in self.runs
+        )
+        works_above = any(
+            other.trace.finished
+            and all(other.sizes[name] >= run.sizes[name] for name in run.pinned)
+            for other in self.runs
+        )
+        if (
+            works_below
+            and not works_above
+            and limit.may_be_past_table(it.failure, it.error, has_overrun=run.meter.has_overrun)
+        ):
+            return "table"
+        return limit.bound_of(it.failure, it.error)
 
     def findings(self) -> Iterator[Finding]:
         lines: dict[tuple[str, int], list[Confirmed]] = defaultdict(list)
@@ -45,7 +66,7 @@ class _Judge:
 
     def _crash(self, group: Sequence[Confirmed]) -> Finding:
         first, when = group[0], self._when(group)
-        ones = [name for name in self.space.names if f"{name} is 1" in when]
+        ones = [name for name in self.space.names if re.search(rf"\b{name} is 1\b", when)]
         fix = crash.fix_for(first.failure, first.error, ones, when)
         return _finding(first, crash.headline(first.failure, when), fix)
 
@@ -90,7 +111,8 @@ class _Judge:
         failing = [it.run for it in group]
         latest = max(failing, key=lambda run: run.meter.calls)
         site = group[0].failure.site
-        earlier, passing = [], []
+        earlier: list[Run] = []
+        passing: list[Run] = []
         for run in self.runs:
             failure = run.trace.failure
             if run in failing:

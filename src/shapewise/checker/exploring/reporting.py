@@ -38,7 +38,7 @@ def explore(problem: Problem, progress: Callable[[str], None] | None = None) -> 
     return Report(
         _merged(findings),
         Coverage(general.trace.finished, tuple(gaps), len(runs)),
-        output_specs(general, runs) if general.trace.finished else (),
+        output_specs(space, general, runs) if general.trace.finished else (),
         [_layer_shapes(layer) for layer in general.trace.layers],
     )
 

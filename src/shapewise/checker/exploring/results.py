@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import sympy
 
-from shapewise.checker.exploring.runs import Run
+from shapewise.checker.exploring.runs import Run, names_of
 from shapewise.checker.exploring.space import Sizes, Space, Undecided
 from shapewise.checker.exploring.translating import Untranslatable
 from shapewise.checker.records import Problem, Shaped
@@ -30,7 +30,7 @@ from shapewise.notation.spec_tree import (
 )
 
 
-def output_specs(general: Run, runs: Sequence[Run]) -> list[str]:
+def output_specs(space: Space, general: Run, runs: Sequence[Run]) -> list[str]:
     """The general path's results. A size that it turned into a number gets its names back."""
     outputs = general.trace.outputs
     ranks = [len(output.sizes) for output in outputs]
@@ -43,7 +43,12 @@ def output_specs(general: Run, runs: Sequence[Run]) -> list[str]:
         shaped_text(
             Shaped(
                 output.dtype,
-                tuple([_general_size(general, alike, at, axis) for axis in range(rank)]),
+                tuple(
+                    [
+                        _simplest(space, alike, _general_size(general, alike, at, axis))
+                        for axis in range(rank)
+                    ]
+                ),
             )
         )
         for at, (output, rank) in enumerate(zip(outputs, ranks, strict=True))
@@ -72,6 +77,17 @@ def _general_size(general: Run, runs: Sequence[Run], output: int, axis: int) -> 
         return own
     guesses = _guesses(own, general.sizes, sorted(general.pinned))
     return next((guess for guess in guesses if fits(guess, samples)), unknown(0))
+
+
+def _simplest(space: Space, runs: Sequence[Run], size: sympy.Expr) -> sympy.Expr:
+    """`h` for `8*(h//8)`, where only multiples of 8 reach the end."""
+    if size.atoms(sympy.Function) and not is_unknown(size):
+        with contextlib.suppress(Untranslatable):
+            for name in names_of(size):
+                differs = space.translate(size) != space[name]
+                if space.is_empty(space.any([run.family for run in runs]), differs):
+                    return symbol(name)
+    return size
 
 
 def _guesses(size: sympy.Expr, sizes: Sizes, pinned: Sequence[str]) -> Iterator[sympy.Expr]:

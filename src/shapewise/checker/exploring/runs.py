@@ -4,46 +4,19 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import sympy
-import torch
 
+from shapewise.checker.exploring.metering import Meter
 from shapewise.checker.exploring.space import Sizes, Space
 from shapewise.checker.exploring.translating import Formula, Untranslatable, is_rounded
-from shapewise.checker.inspecting import example_of, tensors_in
-from shapewise.checker.records import Call, Guard, Site, Trace
-from shapewise.checker.report import Finding
+from shapewise.checker.records import Guard, Site, Trace
 from shapewise.checker.symbols import is_unknown
 
 _LOOP_STEPS = 5
 """A line that compares one size with this many evenly spaced numbers is counting up to it."""
-
-
-class Meter:
-    """A watcher that measures a run: how far it got, and what it would have allocated."""
-
-    def __init__(self) -> None:
-        self.calls = 0
-        self.bytes = 0
-
-    def start(self, inputs: Sequence[torch.Tensor], sizes: Mapping[str, int]) -> None:
-        self._weigh(inputs)
-
-    def see(self, call: Call) -> None:
-        self.calls += 1
-        self._weigh(tensors_in(call.result))
-
-    def finish(self, outputs: Sequence[torch.Tensor] | None, trace: Trace) -> Iterable[Finding]:
-        return ()
-
-    def _weigh(self, tensors: Iterable[torch.Tensor]) -> None:
-        for tensor in tensors:
-            count = tensor.dtype.itemsize
-            for size in tensor.shape:
-                count *= example_of(size) or 1
-            self.bytes += count
 
 
 @dataclass(eq=False)
@@ -96,7 +69,13 @@ class Surveyor:
         ]
         exact = []
         run = Run(trace, meter, None, None)
-        guards = [it for it in trace.guards if it.kind != "algorithm" and it.condition.free_symbols]
+        # Any question that the failing call asked may be why it failed.
+        last = len(trace.guards) if trace.failure is None else trace.failure.first_guard
+        guards = [
+            guard
+            for at, guard in enumerate(trace.guards)
+            if guard.condition.free_symbols and (guard.kind != "algorithm" or at >= last)
+        ]
         counting = self._counting(guards)
         seen: set[sympy.Basic] = set()
         for guard in guards:

@@ -15,11 +15,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 import sympy
 
-from shapewise.checker.exploring.runs import Meter, Run, Surveyor
+from shapewise.checker.exploring.metering import CutShort, Meter
+from shapewise.checker.exploring.runs import Run, Surveyor
 from shapewise.checker.exploring.space import Sizes, Space, Undecided
 from shapewise.checker.exploring.translating import Formula
-from shapewise.checker.faults import all_watchers
-from shapewise.checker.records import Problem
+from shapewise.checker.faults import all_watchers, limit
+from shapewise.checker.records import Problem, Trace
 from shapewise.checker.symbols import symbol
 from shapewise.checker.tracing import trace
 from shapewise.core.sizes import MAX_ELEMENTS
@@ -28,7 +29,7 @@ from shapewise.notation.spec_tree import Arithmetic, Expression, names_in, size_
 
 MAX_PATHS = 128
 MAX_SECONDS = 40
-"""No run starts after this time."""
+"""No run starts after this time, and one that is under way is stopped at twice this time."""
 MAX_ENUMERATED = 16
 """Baked sizes are tried one by one if their ranges hold no more combinations than this."""
 
@@ -36,6 +37,8 @@ _TRIES_FOR_ANCHOR = 12
 _COUNTS = (7, 11, 13, 17, 19, 23, 29, 31)
 _SIDES = (96, 160, 224, 352, 416, 544, 608, 736)
 """Multiples of 32, which five halvings leave whole and above 1."""
+_SCALES = ((0, 0), (0, 1), (1, 1), (32, 32))
+"""For counts and for the sides of images: 0 takes from `_COUNTS`, and others multiply `_SIDES`."""
 _SIDE_NAME = re.compile(r"(?i)[hw]\d*|.*(height|width).*")
 _SAMPLES = (2, 3, 8, 12)
 _NOT_LOOPS = ("len", "int", "float", "Size.numel", "hash")
@@ -75,17 +78,18 @@ class Search:
         self.spent: str | None = None
         """The budget that ended the search, if one did."""
         self._progress = progress
+        self._may_loop = True
+        self._started = time.monotonic()
         self._surveyor = Surveyor(space)
         self._settled: list[Formula] = []
         """Regions in which no further run is sought. Some are only sampled, not covered."""
 
     def __iter__(self) -> Iterator[Run]:
         """Each run as it ends. The time that the caller takes over it counts too."""
-        deadline = time.monotonic() + MAX_SECONDS
         for sizes in self._points():
             if len(self.runs) >= MAX_PATHS:
                 self.spent = f"{MAX_PATHS} paths"
-            elif self.runs and time.monotonic() > deadline:
+            elif self.runs and time.monotonic() > self._started + MAX_SECONDS:
                 self.spent = f"{MAX_SECONDS} s"
             if self.spent:
                 return
@@ -103,9 +107,17 @@ class Search:
 
     def _run(self, sizes: Sizes) -> Run:
         self._progress(f"path {len(self.runs) + 1}" + (f", {sizes_text(sizes)}" if sizes else ""))
-        meter = Meter()
-        traced = trace(self.problem, sizes, [meter, *all_watchers(self.problem)])
+        meter = Meter(self._started + 2 * MAX_SECONDS, may_loop=self._may_loop)
+        try:
+            traced = trace(self.problem, sizes, [meter, *all_watchers(self.problem)])
+        except CutShort as cut:
+            traced = Trace(sizes, stop=cut.stop)
         run = self._surveyor.survey(traced, meter)
+        if traced.failure is not None and any(
+            it.trace.finished and self.space.holds(run.region, it.sizes) for it in self.runs
+        ):
+            # The guards missed why it failed, so the run stands for its own sizes only.
+            run.region = run.family = self.space.at(sizes)
         self.runs.append(run)
         ranges = [self.space.ranges[name] for name in run.pinned]
         count = math.prod([math.inf if high is None else high - low + 1 for low, high in ranges])
@@ -127,16 +139,26 @@ class Search:
         yield from self._samples()
 
     def _towards_anchor(self) -> Iterator[Sizes]:
-        seeds = _seeds(self.problem, self.space)
-        usual = seeds[0]
+        small, usual, large, huge = [_seed(self.problem, self.space, *it) for it in _SCALES]
+        seeds = [usual]
         for _ in range(_TRIES_FOR_ANCHOR):
-            if any(run.trace.failure is None for run in self.runs):
-                return
-            seeds = [sizes for sizes in seeds if self._is_new(sizes)]
-            sizes = seeds[0] if seeds else self._nearest(usual)
+            sizes = next(filter(self._is_new, seeds), None) or self._nearest(usual)
             if sizes is None:
                 break
+            self._may_loop = sizes == small or not self._is_new(small)
             yield sizes
+            self._may_loop = True
+            last = self.runs[-1]
+            if last.meter.is_looping:
+                # Smaller sizes will say more, and this run is no reason to leave them out.
+                del self.runs[-1], self._settled[-1]
+                seeds, usual = [small], small
+            elif last.trace.failure is None:
+                return
+            elif limit.is_too_small(last.trace.failure):
+                seeds = [large, huge]
+            else:
+                seeds = [] if last.pins else [large]
         if not self.runs and (sizes := self._least()) is not None:
             yield sizes
 
@@ -183,6 +205,18 @@ class Search:
             is_loop = len(calls) > 1 or any(it.how not in _NOT_LOOPS for it in base.pins)
             if base.trace.finished and not is_loop and self._is_new(far):
                 yield far
+                yield from self._bisection(name, base.sizes)
+
+    def _bisection(self, name: str, base: Sizes) -> Iterator[Sizes]:
+        """Closes in on the size of a pinned name from which every sample fails."""
+        while True:
+            line = [run for run in self.runs if {**run.sizes, name: base[name]} == base]
+            working = max([run.sizes[name] for run in line if run.trace.finished])
+            above = [run.sizes[name] for run in line if run.sizes[name] > working]
+            sizes = {**base, name: (working + min(above, default=working)) // 2}
+            if not self._is_new(sizes):
+                return
+            yield sizes
 
     def _is_new(self, sizes: Sizes) -> bool:
         space = self.space
@@ -202,27 +236,25 @@ class Search:
         return sizes if sizes is not None and space.holds(space.all(possible), sizes) else None
 
 
-def _seeds(problem: Problem, space: Space) -> list[Sizes]:
-    """Distinct sizes above 1: small ones but for the sides of images, then ever larger ones."""
+def _seed(problem: Problem, space: Space, for_counts: int, for_sides: int) -> Sizes:
+    """Distinct sizes above 1, as far as the ranges allow, at one of the `_SCALES`."""
     sides = {name for name in problem.names if _SIDE_NAME.fullmatch(name)}
     for given in problem.inputs:
         if len(given.spec.dims) >= 4:
             sides.update([name for dim in given.spec.dims[-2:] for name in names_in(dim)])
-    seeds = []
-    for scale in (0, 1, 32):
-        counts, large = _without_end(_COUNTS), _without_end(_SIDES)
-        sizes: Sizes = {}
-        for name in problem.names:
-            low, high = space.ranges[name]
-            size = next(large) * max(scale, 1) if scale or name in sides else next(counts)
-            if size < low:
-                size += -(-low // 32) * 32 if scale or name in sides else low
-            if high is not None and size > high:
-                below = range(high, max(low, 2, high - len(problem.names)) - 1, -1)
-                size = next((it for it in below if it not in sizes.values()), high)
-            sizes[name] = size
-        seeds.append(sizes)
-    return seeds
+    primes, multiples = _without_end(_COUNTS), _without_end(_SIDES)
+    sizes: Sizes = {}
+    for name in problem.names:
+        low, high = space.ranges[name]
+        scale = for_sides if name in sides else for_counts
+        size = next(multiples) * scale if scale else next(primes)
+        if size < low:
+            size += -(-low // 32) * 32 if scale else low
+        if high is not None and size > high:
+            below = range(high, max(low, 2, high - len(problem.names)) - 1, -1)
+            size = next((it for it in below if it not in sizes.values()), high)
+        sizes[name] = size
+    return sizes
 
 
 def _without_end(sizes: Sequence[int]) -> Iterator[int]:

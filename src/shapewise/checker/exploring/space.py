@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -32,6 +33,8 @@ class Space:
         self.names = tuple(ranges)
         self._variables = {name: z3.Int(name, self._context) for name in ranges}
         self.translate = Translator(self._variables, self._context)
+        self._true, self._false = z3.BoolVal(True, self._context), z3.BoolVal(False, self._context)
+        self._model_at = functools.lru_cache(maxsize=1024)(self._new_model)
         self._domain = self.box(ranges)
 
     def __getitem__(self, name: str) -> Formula:
@@ -41,13 +44,18 @@ class Space:
         self._domain = self.all([self._domain, condition])
 
     def all(self, formulas: Iterable[Formula]) -> Formula:
-        return z3.And(*formulas, z3.BoolVal(True, self._context))
+        return self._join(z3.Z3_mk_and, [self._true, *formulas])
 
     def any(self, formulas: Iterable[Formula]) -> Formula:
-        return z3.Or(*formulas, z3.BoolVal(False, self._context))
+        return self._join(z3.Z3_mk_or, [self._false, *formulas])
 
     def none(self, formulas: Iterable[Formula]) -> Formula:
         return z3.Not(self.any(formulas))
+
+    def _join(self, make: Any, formulas: Sequence[Formula]) -> Formula:
+        # z3.And and z3.Or take longer to check their arguments than most questions take to solve.
+        parts = (z3.Ast * len(formulas))(*[formula.as_ast() for formula in formulas])
+        return z3.BoolRef(make(self._context.ref(), len(formulas), parts), self._context)
 
     def box(self, ranges: Mapping[str, Bounds]) -> Formula:
         lows = [self[name] >= low for name, (low, _) in ranges.items()]
@@ -61,12 +69,15 @@ class Space:
         low, high = self.ranges[name]
         return max(low, size if high is None else min(size, high))
 
-    def value(self, term: Formula, sizes: Mapping[str, int]) -> Formula:
-        pairs = [(self[name], z3.IntVal(size, self._context)) for name, size in sizes.items()]
-        return z3.simplify(z3.substitute(term, *pairs))
-
     def holds(self, formula: Formula, sizes: Mapping[str, int]) -> bool:
-        return bool(z3.is_true(self.value(formula, sizes)))
+        model = self._model_at(tuple(sizes.items()))
+        return bool(model.eval(formula).eq(self._true))
+
+    def _new_model(self, sizes: Iterable[tuple[str, int]]) -> Any:
+        model = z3.Model(self._context)
+        for name, size in sizes:
+            model.update_value(self[name], z3.IntVal(size, self._context))
+        return model
 
     def contains(self, sizes: Mapping[str, int]) -> bool:
         return self.holds(self._domain, sizes)
@@ -121,7 +132,7 @@ class Space:
     def _solver(self, formulas: Iterable[Formula]) -> Any:
         solver = z3.SimpleSolver(ctx=self._context)
         solver.set(rlimit=SOLVER_STEPS, timeout=1000 * SOLVER_SECONDS)
-        solver.add(self._domain, *formulas)
+        solver.add(self.all([self._domain, *formulas]))
         return solver
 
     def _ask(self, solver: Any, *assumptions: Formula) -> Sizes | None:

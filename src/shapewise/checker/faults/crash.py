@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from shapewise.checker.records import Failure, Shaped
 from shapewise.checker.silencing import source_lines
-from shapewise.checker.symbols import shaped_text, size_text
+from shapewise.checker.symbols import shaped_text
 
 _MAX_CAUSE = 300
 _MAX_OPERANDS = 6
 _LINES_BACK = 12
 _RANK = re.compile(
     r"Dimension out of range|too many indices|number of dimensions|[Ee]xpected \d+D|to unpack"
-    r"|must be a (matrix|3D tensor)|0-d|at least \dD|tuple index out of range|target size|batch_size"
+    r"|must be a (matrix|3D tensor)|0-d|at least \dD|tuple index out of range|target size"
 )
 _INDEX_DTYPE = re.compile(r"(?i)(index|indices).*(long|int\d\d)|(long|int\d\d).*(index|indices)")
 _DTYPE = re.compile(r"(?i)dtype|scalar ?type|input type|result type|not implemented for '")
@@ -33,7 +33,7 @@ _ADVICE = [
     (r"non-zero size|input.numel\(\) == 0|non-empty", "handle the empty tensor before this line"),
     (r"doesn't match the broadcast shape", "use the form that is not in place, such as a = a + b"),
     (
-        r"'float' object cannot be interpreted|(found|got|not) (element of type )?\"?float",
+        r"'float' object cannot be interpreted|(found|got|not) (element of type )?[\"(]?float",
         "use // for /",
     ),
 ]
@@ -75,7 +75,7 @@ def fix_for(failure: Failure, error: BaseException, ones: Sequence[str], when: s
     if found := re.search(r"equal to input_size. Expected (\d+), got (\d+)", text):
         return f"give the layer input_size={found[2]}, not {found[1]}"
     if failure.op == "linear" and len(failure.operands) > 1:
-        return _in_features(*failure.operands[:2])
+        return _in_features(failure.operands[0], failure.operands[1], when)
     if "is invalid for input of size" in text and failure.operands:
         return _target_shape(failure.operands[0], when)
     if _MISMATCH.search(text):
@@ -98,16 +98,16 @@ def _cast(failure: Failure, text: str, recent: str) -> str:
     return f"cast the {dtypes[0]} operand with .to(torch.{dtypes[1]}), or the other to match it"
 
 
-def _in_features(given: Shaped, weight: Shaped) -> str | None:
+def _in_features(given: Shaped, weight: Shaped, when: str) -> str | None:
     if not given.sizes or len(weight.sizes) != 2:
         return None
     features, wanted = given.sizes[-1], weight.sizes[1]
     if wanted in given.sizes[:-1]:
         return f"move the axis of size {wanted} to the end: Linear reads the last axis"
-    if features.is_Integer:
+    if features.is_Integer and "every size" in when:
         return f"give the layer in_features={features}, not {wanted}"
     return (
-        f"the layer takes {wanted} features and gets {size_text(features)}: "
+        f"the layer takes {wanted} features only: "
         "pool to a fixed size first, as with AdaptiveAvgPool2d"
     )
 
@@ -124,8 +124,7 @@ def _target_shape(given: Shaped, when: str) -> str:
 
 def _alignment(operands: Sequence[Shaped], when: str) -> str | None:
     ranks = {len(operand.sizes) for operand in operands}
-    is_halved = any("//" in size_text(size) for it in operands for size in it.sizes[2:])
-    if len(ranks) == 1 and is_halved and "every size" not in when:
+    if len(ranks) == 1 and min(ranks) > 2 and re.search(r"odd|even|multiple of", when):
         return "interpolate or pad to the skip's size, as in F.interpolate(x, size=skip.shape[2:])"
     if len(ranks) > 1:
         return "axes pair up from the right: add the missing ones with unsqueeze or None"

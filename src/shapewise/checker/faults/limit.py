@@ -27,6 +27,7 @@ _TOO_SMALL = re.compile(
     r"|input \(.*\) is too small|[Cc]alculated output [HWD]|cannot sample n_sample >"
     r"|start \(\d+\) \+ length \(\d+\) exceeds dimension size|output_size.*too large relative"
 )
+_PAST_THE_END = re.compile(r"out of (range|bounds)|exceeds dimension size")
 _STATISTIC = re.compile(r"Expected more than 1 (value per channel|spatial element)")
 _CHECKING_HELPERS = ("_assert", "_check", "_check_value", "_check_with")
 _NOT_ABOUT_SIZES = re.compile(
@@ -52,6 +53,17 @@ def bound_of(failure: Failure, error: BaseException) -> Bound | None:
     return "window" if _TOO_SMALL.search(text) else None
 
 
+def may_be_past_table(failure: Failure, error: BaseException, *, has_overrun: bool) -> bool:
+    """For a run whose size became a number, and so left no guard that names the table."""
+    if failure.is_dtype or _ALWAYS_A_FAULT.search(str(error)):
+        return False
+    return has_overrun or bool(failure.op and _PAST_THE_END.search(str(error)))
+
+
+def is_too_small(failure: Failure) -> bool:
+    return bool(_TOO_SMALL.search(failure.message))
+
+
 def headline(bound: Bound, failure: Failure, when: str) -> str:
     if bound == "check":
         return f"the model's own check refuses the input {when}"
@@ -61,6 +73,8 @@ def headline(bound: Bound, failure: Failure, when: str) -> str:
         table = failure.table.table or "a stored table"
         length = "" if failure.table.rows is None else f", of length {failure.table.rows},"
         return f"{table}{length} is too short {when}"
+    if bound == "table":
+        return f"a stored table is too short {when}"
     return f"the input is too small for {failure.op or 'this line'} {when}"
 
 
