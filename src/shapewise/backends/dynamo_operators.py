@@ -13,35 +13,84 @@ from __future__ import annotations
 import operator
 import sys
 from collections.abc import Callable
-from types import FrameType
-from typing import Any
+from types import CodeType, FrameType
+from typing import Any, NoReturn
 
 from shapewise.backends.protocol import Wrapper
 
+UNKNOWN = "?"
+
+_COMMUTATIVE = ("add", "mul", "and_", "or_", "xor", "eq", "ne")
+
 
 def traced_operator(function: Callable[..., Any]) -> str:
-    """The name in `operator` of what is being traced, after a "~" if swapped; "" for a call."""
+    """The name in `operator` of what is being traced, after a "~" if swapped; "" for a call.
+
+    Whatever is not recognised is UNKNOWN, since a guess could swap the operands in silence.
+    """
+    is_method = getattr(function, "__qualname__", "").startswith(("Tensor.", "TensorBase."))
+    unknown = UNKNOWN if is_method and function.__name__ != "__getitem__" else ""
+    dispatching = sys.modules.get("torch._dynamo.variables.torch_function")
+    code = getattr(getattr(dispatching, "dispatch_torch_function", None), "__code__", None)
+    if code is None:
+        return unknown
+    caller = _dispatching_frame(code)
+    if caller is None:  # torch itself called `__torch_function__`, and kept the order
+        return ""
+    written: Any = getattr(caller.f_locals.get("self"), "fn", None)
+    name: str = getattr(written, "__name__", "")
+    if not name or written is not vars(operator).get(name):
+        is_builtin = caller.f_globals["__name__"].endswith(".builtin")
+        is_call = caller.f_code.co_name in ("call_method", "call_function") and not is_builtin
+        return "" if is_call else unknown
+    if name == "getitem":
+        return ""
+    return name if function is written else _in_written_order(function, written, caller)
+
+
+def _dispatching_frame(code: CodeType) -> FrameType | None:
+    """What sent these operands to `__torch_function__`, before any mode passed them on."""
+    frame: FrameType | None = sys._getframe()
+    caller, operands, is_in_mode = None, None, False
+    while frame is not None:
+        if frame.f_code is code:
+            given = [id(operand.realize()) for operand in frame.f_locals["args"]]
+            if operands is not None and not (is_in_mode and given == operands):
+                break
+            caller, operands = frame.f_back, given
+        is_in_mode = frame.f_code.co_name == "call_torch_function_mode"
+        frame = frame.f_back
+    return caller
+
+
+def _in_written_order(function: Callable[..., Any], written: Any, caller: FrameType) -> str:
     builtin = sys.modules.get("torch._dynamo.variables.builtin")
     forward = getattr(builtin, "BUILTIN_TO_TENSOR_FN_MAP", {})
-    reflected = getattr(builtin, "BUILTIN_TO_TENSOR_RFN_MAP", {})
-    if function is forward.get(operator.matmul) and operator.matmul not in reflected:
+    reflected = getattr(builtin, "BUILTIN_TO_TENSOR_RFN_MAP", None)
+    name: str = written.__name__
+    if reflected is None or written not in forward:
+        return UNKNOWN
+    if function is not forward[written]:
+        return "~" + name if function is reflected.get(written) else UNKNOWN
+    if reflected.get(written, function) is not function or name in _COMMUTATIVE:
+        return name
+    if name in ("matmul", "imatmul") and written not in reflected:
         # Dynamo's table lacks these, so the order of the operands is already lost: trace again.
         torch = sys.modules["torch"]
         reflected[operator.matmul] = reflected[operator.imatmul] = torch.Tensor.__rmatmul__
+        caller.f_locals["tx"].speculation_log.clear()  # the second trace may take another path
         raise torch._dynamo.exc.RestartAnalysis(restart_reason="@ needs a reflected form")
+    return UNKNOWN
 
-    frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_code.co_name != "dispatch_torch_function":
-        frame = frame.f_back
-    caller = frame and frame.f_back
-    if not caller or caller.f_code.co_name != "_handle_insert_op_in_graph":
-        return ""
-    written = caller.f_locals["self"].fn
-    name: str = written.__name__
-    if name == "getitem" or getattr(operator, name, None) is not written:
-        return ""
-    is_swapped = function is not written and function is not forward.get(written)
-    return ("~" if is_swapped else "") + name
+
+def refuse_to_guess() -> NoReturn:
+    """Break the graph, so that Python runs the operator. Where Dynamo goes on instead, fail."""
+    message = (
+        "shapewise cannot tell the order of this operator's operands on this version of torch; "
+        "wrap both with sw.tensor"
+    )
+    sys.modules["torch"]._dynamo.graph_break(msg=message)
+    raise RuntimeError(message)
 
 
 # The mark of `torch.compiler.assume_constant_result`: Dynamo runs the function, and traces nothing.

@@ -16,7 +16,7 @@ import numpy as np
 
 from shapewise.backends import find_backend
 from shapewise.backends.arithmetic import as_result
-from shapewise.backends.dynamo_operators import traced_operator
+from shapewise.backends.dynamo_operators import UNKNOWN, refuse_to_guess, traced_operator
 from shapewise.backends.pointwise import UFUNC_OPERATORS, torch_rule
 from shapewise.core.dynamo import traceable
 from shapewise.core.names import Names
@@ -77,6 +77,8 @@ class Dispatch(Elementwise, Contraction):
     ) -> Any:
         torch, options = sys.modules["torch"], dict(kwargs or {})
         written = traced_operator(function) if under_dynamo() and len(args) == 2 else ""
+        if written == UNKNOWN:
+            refuse_to_guess()
         if written:
             left, right = args[::-1] if written.startswith("~") else args
             return _apply_operator(written.lstrip("~"), left, right)
