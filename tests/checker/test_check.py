@@ -128,8 +128,14 @@ class Transposes(nn.Module):
         return x.T
 
 
-def test_annotations_give_the_specs():
-    report = sw.check(right)
+class Scaled:
+    def __call__(self, x: Annotated[Tensor, sw.Spec("[b, k]")], scale=1):
+        return x * scale
+
+
+@pytest.mark.parametrize("target", [right, Scaled(), functools.partial(Scaled().__call__, scale=2)])
+def test_annotations_give_the_specs(target):
+    report = sw.check(target)
     assert (report.ok, report.outputs) == (True, ["float32[b, k]"]), report
 
 

@@ -87,7 +87,7 @@ def run_check(
     function, name, kwargs = targets.function_of(model), targets.name_of(model), dict(kwargs or {})
     annotations = reading.Annotations() if given else reading.read_annotations(function, kwargs)
     given = given or annotations.inputs
-    called = name if function is model else f"{name}.forward"
+    called = name if function is model else f"{name}.{targets.name_of(function)}"
     reading.check_arguments(called, reading.signature_of(function), given, kwargs)
 
     inputs = reading.definite_inputs(given, targets.float_dtype_of(model))

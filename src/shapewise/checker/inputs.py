@@ -1,6 +1,7 @@
 """The inputs of a check: read from specs or annotations, and made definite enough to run."""
 
 import dataclasses
+import functools
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -76,6 +77,9 @@ class Annotations:
 
 
 def read_annotations(function: Callable[..., Any], kwargs: Mapping[str, Any]) -> Annotations:
+    parameters = signature_of(function).parameters
+    if isinstance(function, functools.partial):
+        function, kwargs = function.func, {**function.keywords, **kwargs}
     if not inspect.isfunction(inspect.unwrap(getattr(function, "__func__", function))):
         return Annotations()
     try:
@@ -86,7 +90,7 @@ def read_annotations(function: Callable[..., Any], kwargs: Mapping[str, Any]) ->
         raise UsageError(str(error)) from None
     inputs = [
         Input(spec, None if parameter.kind is parameter.POSITIONAL_ONLY else name)
-        for name, parameter in signature_of(function).parameters.items()
+        for name, parameter in parameters.items()
         if name not in kwargs and isinstance(spec := specs.get(name), SpecTree)
     ]
     # An item that may be no tensor, or several, hides the position of all that follow it.

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -58,7 +59,8 @@ def _build(maker: Callable[..., Any]) -> Callable[..., Any]:
 def function_of(target: Callable[..., Any]) -> Callable[..., Any]:
     """What has the signature and the annotations."""
     if not isinstance(target, torch.nn.Module):
-        return target
+        is_object = inspect.isfunction(type(target).__call__) and not hasattr(target, "__wrapped__")
+        return target.__call__ if is_object else target  # type: ignore[operator]
     if getattr(target.forward, "__func__", None) is torch.nn.Module.forward:
         if type(target).__call__ is torch.nn.Module.__call__:
             raise UsageError(f"{name_of(target)} has no forward method")

@@ -4,6 +4,7 @@ import contextlib
 import enum
 import os
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Iterator
@@ -178,12 +179,25 @@ class _Progress:
         self.started = time.monotonic()
         self.due = self.started + QUIET_SECONDS
         self.status = self.console.status("")
+        self.message = "building the model"
+        self.closed = threading.Event()
+        # One run may be long, and says nothing until the next begins.
+        self.ticker = threading.Thread(target=self._tick, daemon=True)
+        self.ticker.start()
 
     def __call__(self, message: str) -> None:
+        self.message = message
+        self._show()
+
+    def _tick(self) -> None:
+        while not self.closed.wait(1):
+            self._show()
+
+    def _show(self) -> None:
         now = time.monotonic()
         if now < self.due:
             return
-        line = Text(printable(f"checking: {message} ({now - self.started:.0f} s)"))
+        line = Text(printable(f"checking: {self.message} ({now - self.started:.0f} s)"))
         if self.console.is_interactive:
             self.status.update(line)
             self.status.start()
@@ -192,4 +206,6 @@ class _Progress:
             self.due = now + QUIET_SECONDS
 
     def close(self) -> None:
+        self.closed.set()
+        self.ticker.join()
         self.status.stop()
