@@ -20,6 +20,7 @@ from shapewise.checker.exploring.space import Sizes, Space, Undecided
 from shapewise.checker.inspecting import tensors_in
 from shapewise.checker.records import Failure, Problem, Site
 from shapewise.checker.restoring import left_as_found
+from shapewise.checker.sites import definition_of
 from shapewise.checker.tracing import trace
 from shapewise.notation.spec_tree import size_of
 
@@ -78,7 +79,9 @@ def _real_error(problem: Problem, site: Site, sizes: Sizes, budget: int) -> Base
             frames = traceback.walk_tb(error.__traceback__)
             places = [(frame.f_code.co_filename, line) for frame, line in frames]
             traceback.clear_frames(error.__traceback__)
-            if not site.line or (site.file, site.line) in places:
+            # What a decorator such as @sw.typed raises is placed at the definition.
+            start = definition_of(problem.target)
+            if not site.line or (site.file, site.line) in [*places, (start.file, start.line)]:
                 return error
         else:
             return None
