@@ -414,3 +414,19 @@ def test_positions_counted_from_a_padding_mask_are_bounded_by_their_table():
     (bound,) = guards(run(program, "int64[b, n]", b=2, n=5), "table")
     assert bound.size == symbol("n") + 2
     assert run(lambda counts: TABLE[counts.cumsum(0)], "int64[n]", n=50).finished
+
+
+def test_a_closure_keeps_its_plain_log_and_loses_what_is_fake():
+    log, cache, layer = [], {}, nn.Dropout()
+
+    def program(x):
+        log.append(layer.training)
+        return cache.setdefault("mask", layer(x))
+
+    assert run(program).finished
+    assert (log, cache, layer.training) == ([False], {}, True)
+
+
+def test_sizes_stay_symbolic_under_vmap():
+    traced = run(torch.vmap(nn.Linear(4, 2)), "[b, t, 4]", b=3, t=5)
+    assert outputs(traced) == ["float32[b, t, 2]"]

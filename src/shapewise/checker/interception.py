@@ -27,6 +27,7 @@ from shapewise.checker.torch_internals import (
     example_of,
     is_about_data,
     is_from_torch,
+    is_wrapped,
     mark_storage,
     storage_of,
 )
@@ -111,6 +112,8 @@ class Interceptor(TorchFunctionMode):
             with contextlib.suppress(IndexError):
                 return func(*args, **kwargs)
         func, args, kwargs = on_cpu(func, name, args, kwargs)
+        if any(is_wrapped(operand) for operand in operands):
+            return func(*args, **kwargs)
         caller = _caller(sys._getframe(1), func)
         site = self._locate(caller)
         result = self._answer(Attempt(func, name, args, kwargs, operands), caller, site)
@@ -260,8 +263,8 @@ def is_tracers(error: BaseException) -> bool:
     """Whether an error speaks of the tracer's own objects, which real code never meets."""
     words = ("SymInt", "SymFloat", "SymBool", "SymNode", "FakeTensor", "fake tensor", "symbolic")
     text = str(error).partition("but expected one of")[0]
-    # Stand-ins for weights carry no gradient.
-    if "does not require grad" in text:
+    # Stand-ins for weights carry no gradient, and TorchScript hides whose error it passes on.
+    if "does not require grad" in text or "TorchScript interpreter" in text:
         return True
     is_missing_kernel = "'Meta' backend" in text or "meta tensor" in text.lower()
     module = type(error).__module__

@@ -4,12 +4,13 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from shapewise.checker.arguments import SYMBOLIC, map_leaves
+from shapewise.checker.rules import rule_for
 from shapewise.checker.torch_internals import Fakes, constant_of, example_of
 
 MAX_ROUTINE_ELEMENTS = 2**15
@@ -94,7 +95,7 @@ def replayed_error(fakes: Fakes, attempt: Attempt) -> Exception | None:
         return example_of(value)
 
     # Fakes come first: if they accept the call, its result may be too large to make.
-    error = _error_of(attempt, concrete)
+    error = _error_of(replace(attempt, func=rule_for(attempt.func, attempt.name)), concrete)
     if error is None or not attempt.operands:
         return error
     if _elements(attempt.operands) > MAX_ELEMENTS:

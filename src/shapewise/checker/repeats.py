@@ -109,7 +109,7 @@ class Repeats:
         mark_storage(result, (), base=base)
         return result
 
-    def _freeze(self, value: Any) -> Hashable:
+    def _freeze(self, value: Any) -> Any:
         kind = type(value)
         if kind in _PLAIN:
             return kind, value

@@ -21,7 +21,7 @@ def reshaped(name: str, args: Any, kwargs: Any) -> torch.Tensor | None:
 
     A refusal is brief, since the call is then replayed for torch's own message.
     """
-    tensor = argument(args, kwargs, 0, "input")
+    tensor: torch.Tensor = argument(args, kwargs, 0, "input")
     request = _request(tensor, name, args, kwargs) if _is_ordinary(tensor) else None
     if request is None or any(size == 0 for size in tensor.shape):
         return None
@@ -34,13 +34,10 @@ def reshaped(name: str, args: Any, kwargs: Any) -> torch.Tensor | None:
     strides = _view_strides(tensor.shape, tensor.stride(), shape)
     if strides is None and name.startswith("view"):
         raise RuntimeError("no view has this shape")
-    result: torch.Tensor
     with without_guards(tensor):
         if strides is None:
-            result = tensor.new_empty(shape)
-        else:
-            result = tensor.as_strided(shape, strides, tensor.storage_offset())
-    return result
+            return tensor.new_empty(shape)
+        return tensor.as_strided(shape, strides, tensor.storage_offset())
 
 
 def _view_strides(

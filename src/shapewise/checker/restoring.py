@@ -2,22 +2,26 @@
 
 import collections
 import functools
+import operator
 import random
 import types
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from shapewise.checker.arguments import SYMBOLIC
 from shapewise.checker.records import Problem
 from shapewise.checker.sites import is_users, is_users_code
+from shapewise.checker.torch_internals import is_fake
 
 _MAX_ITEMS = 100_000
 """A container larger than this is data, and what it holds is not searched for state."""
 _CACHED_FUNCTION = type(functools.cache(print))
+_NAMESPACE = types.SimpleNamespace
 _ATOMS = frozenset({int, float, bool, str, bytes, type(None), torch.Tensor, nn.Parameter})
 
 
@@ -44,7 +48,7 @@ def left_as_found(problem: Problem) -> Iterator["Snapshot"]:
         try:
             snapshot.add(problem.target)
             snapshot.add(dict(problem.kwargs))
-            set_mode(problem, snapshot.modules)
+            _set_mode(problem, snapshot.modules)
             yield snapshot
         finally:
             snapshot.restore()
@@ -52,7 +56,7 @@ def left_as_found(problem: Problem) -> Iterator["Snapshot"]:
             torch.set_default_dtype(dtype)
 
 
-def set_mode(problem: Problem, modules: list[nn.Module]) -> None:
+def _set_mode(problem: Problem, modules: list[nn.Module]) -> None:
     if isinstance(problem.target, nn.Module):
         problem.target.train(problem.train)
         return
@@ -63,7 +67,12 @@ def set_mode(problem: Problem, modules: list[nn.Module]) -> None:
 
 
 class Snapshot:
-    """Shallow copies of the containers and attributes that can be reached from some objects."""
+    """Shallow copies of the containers and attributes that can be reached from some objects.
+
+    What these objects and any module own is always restored. Globals, closures and classes are the
+    rest of the program, whose logs and counters must keep working: such a place is restored only
+    if a fake tensor or a symbolic size was left in it.
+    """
 
     def __init__(self) -> None:
         self.modules: list[nn.Module] = []
@@ -71,21 +80,20 @@ class Snapshot:
         self._empty: list[Any] = []
         self._undo: list[Callable[[], Any]] = []
 
-    def __contains__(self, value: Any) -> bool:
-        return id(value) in self._seen
-
     def add(self, root: Any) -> None:
-        pending = [root]
-        while pending:
-            value = pending.pop()
+        owned, shared = [root], list[Any]()
+        while owned or shared:
+            is_owned = bool(owned)
+            value = (owned or shared).pop()
             if type(value) in _ATOMS or id(value) in self._seen:
                 continue
             self._seen[id(value)] = value
-            # Most are a module's tables of hooks.
-            if type(value) in (dict, collections.OrderedDict, set, list) and not value:
-                self._empty.append(value)
-            elif len(parts := self._save(value)) <= _MAX_ITEMS:
-                pending.extend(parts)
+            if type(value) is types.FunctionType:
+                shared.extend(self._save_function(value))
+            elif isinstance(value, type):
+                shared.extend(self._save_class(value) if is_users(value) else [])
+            elif len(parts := self._save(value, is_owned=is_owned)) <= _MAX_ITEMS:
+                (owned if is_owned or isinstance(value, nn.Module) else shared).extend(parts)
 
     def restore(self) -> None:
         for container in self._empty:
@@ -93,21 +101,13 @@ class Snapshot:
         for undo in reversed(self._undo):
             undo()
 
-    def _save(self, value: Any) -> list[Any]:
+    def _save(self, value: Any, *, is_owned: bool) -> list[Any]:
         """Arranges for a value to be restored, and gives the values that it refers to."""
         kind = type(value)
-        if issubclass(kind, dict):
-            items = dict(value)
-            self._undo.append(lambda: _restore_dict(value, items))
-            return list(items.values())
-        if issubclass(kind, list | set | collections.deque):
-            members = list(value)
-            self._undo.append(lambda: _restore_members(value, members))
-            return members
+        if issubclass(kind, dict | list | set | collections.deque):
+            return self._save_container(value, is_owned=is_owned)
         if issubclass(kind, tuple):
             return list(value)
-        if kind is types.FunctionType:
-            return self._save_function(value) if _is_users_function(value) else _closure_of(value)
         if kind is types.MethodType:
             return [value.__self__, value.__func__]
         if kind is functools.partial:
@@ -119,20 +119,33 @@ class Snapshot:
             # Single entries cannot be taken out, and a new one may hold a fake tensor.
             self._undo.append(lambda: value.cache_info().misses == misses or value.cache_clear())
             return []
-        if issubclass(kind, type):
-            return self._save_class(value) if is_users(value) else []
         if issubclass(kind, torch.Generator | random.Random | np.random.Generator):
             self._save_generator(value)
             return []
         if issubclass(kind, nn.Module):
             self.modules.append(value)
             # A lazy module changes its class.
-            self._undo.append(lambda: type(value) is kind or setattr(value, "__class__", kind))
-        elif issubclass(kind, torch.Tensor) or not (
-            is_users(kind) or kind is types.SimpleNamespace
-        ):
+            self._undo.append(lambda: object.__setattr__(value, "__class__", kind))
+        elif issubclass(kind, torch.Tensor) or not (is_users(kind) or kind is _NAMESPACE):
             return []
         return [getattr(value, "__dict__", None), kind]
+
+    def _save_container(self, container: Any, *, is_owned: bool) -> list[Any]:
+        # Most are a module's tables of hooks.
+        if is_owned and len(container) == 0:
+            self._empty.append(container)
+            return []
+        before = _members(container)
+
+        def undo() -> None:
+            now = _members(container)
+            if len(now) == len(before) and all(map(operator.is_, now, before)):
+                return
+            if is_owned or _holds_fakes(now):
+                _refill(container, before)
+
+        self._undo.append(undo)
+        return before
 
     def _save_generator(self, generator: Any) -> None:
         if isinstance(generator, torch.Generator):
@@ -144,28 +157,54 @@ class Snapshot:
             self._undo.append(functools.partial(generator.setstate, generator.getstate()))
 
     def _save_function(self, function: types.FunctionType) -> list[Any]:
+        wrapped, scope = getattr(function, "__wrapped__", None), function.__globals__
+        # A wrapper takes the `__module__` of what it wraps, but keeps its own globals.
+        if not is_users_code(function.__code__, scope):
+            return [wrapped]
+        names = _names_in(function.__code__)
+        used = [scope[name] for name in names if name in scope]
         if _is_installed(function.__code__.co_filename):
-            names = [n for n in function.__code__.co_names if n in function.__globals__]
-            found = [function.__globals__[name] for name in names]
-            cached = [value for value in found if type(value) is _CACHED_FUNCTION]
-            return [*cached, *_closure_of(function)]
-        scope = function.__globals__
-        used = {name: scope[name] for name in _names_in(function.__code__) if name in scope}
-        self._undo.append(lambda: scope.update(used))
-        for cell in function.__closure__ or ():
-            for held in _contents(cell):
-                self._undo.append(functools.partial(setattr, cell, "cell_contents", held))
-        return [*used.values(), *_closure_of(function), function.__defaults__]
+            return [wrapped, *[value for value in used if type(value) is _CACHED_FUNCTION]]
+        self._save_variables(
+            lambda: {name: scope[name] for name in names if name in scope},
+            scope.__setitem__,
+            scope.__delitem__,
+        )
+        cells = dict(enumerate(function.__closure__ or ()))
+        self._save_variables(
+            lambda: _contents(cells),
+            lambda index, value: setattr(cells[index], "cell_contents", value),
+            lambda index: delattr(cells[index], "cell_contents"),
+        )
+        return [wrapped, *used, *_contents(cells).values(), function.__defaults__]
 
     def _save_class(self, kind: type) -> list[Any]:
-        before = dict(vars(kind))
-        self._undo.append(lambda: _restore_class(kind, before))
-        return [*[held for name, held in before.items() if _may_run(name)], *kind.__bases__]
+        def attributes() -> dict[str, Any]:
+            return {name: value for name, value in vars(kind).items() if _may_run(name)}
 
+        setter, deleter = functools.partial(setattr, kind), functools.partial(delattr, kind)
+        self._save_variables(attributes, setter, deleter)
+        return [*attributes().values(), *kind.__bases__]
 
-def _is_users_function(function: types.FunctionType) -> bool:
-    # A wrapper takes the `__module__` of what it wraps, and keeps its own globals.
-    return is_users_code(function.__code__, function.__globals__)
+    def _save_variables(
+        self,
+        read: Callable[[], dict[Any, Any]],
+        assign: Callable[[Any, Any], None],
+        delete: Callable[[Any], None],
+    ) -> None:
+        before = read()
+
+        def undo() -> None:
+            now = read()
+            changed = [name for name in now if name not in before or now[name] is not before[name]]
+            # A cache and the length that it was made for go back together.
+            for name in changed if _holds_fakes([now[name] for name in changed]) else []:
+                if name in before:
+                    assign(name, before[name])
+                else:
+                    delete(name)
+
+        self._undo.append(undo)
 
 
 def _may_run(name: str) -> bool:
@@ -182,39 +221,34 @@ def _names_in(code: types.CodeType) -> set[str]:
     return set(code.co_names).union(*inner)
 
 
-def _contents(cell: types.CellType) -> list[Any]:
-    try:
-        return [cell.cell_contents]
-    except ValueError:
-        return []
+def _contents(cells: dict[int, types.CellType]) -> dict[int, Any]:
+    contents = {}
+    for index, cell in cells.items():
+        with suppress(ValueError):
+            contents[index] = cell.cell_contents
+    return contents
 
 
-def _closure_of(function: types.FunctionType) -> list[Any]:
-    """What a function holds. For a library's decorator, that is only the function that it wraps."""
-    if not _is_users_function(function) or _is_installed(function.__code__.co_filename):
-        return [getattr(function, "__wrapped__", None)]
-    return [held for cell in function.__closure__ or () for held in _contents(cell)]
+def _members(container: Any) -> list[Any]:
+    """The items in order. A dict gives its keys, and then its values."""
+    return [*container, *container.values()] if isinstance(container, dict) else list(container)
 
 
-def _restore_dict(current: dict[Any, Any], before: dict[Any, Any]) -> None:
-    if len(current) != len(before) or not all(
-        key is old_key and value is old_value
-        for (key, value), (old_key, old_value) in zip(current.items(), before.items(), strict=True)
-    ):
-        current.clear()
-        for key, value in before.items():
-            current[key] = value
+def _refill(container: Any, members: list[Any]) -> None:
+    container.clear()
+    if isinstance(container, dict):
+        half = len(members) // 2
+        for key, value in zip(members[:half], members[half:], strict=True):
+            container[key] = value
+    else:
+        (container.update if isinstance(container, set) else container.extend)(members)
 
 
-def _restore_members(current: Any, before: list[Any]) -> None:
-    if len(current) != len(before) or any(a is not b for a, b in zip(current, before, strict=True)):
-        current.clear()
-        (current.update if isinstance(current, set) else current.extend)(before)
-
-
-def _restore_class(kind: type, before: dict[str, Any]) -> None:
-    for name in [name for name in vars(kind) if name not in before and _may_run(name)]:
-        delattr(kind, name)
-    for name, value in before.items():
-        if vars(kind).get(name) is not value:
-            setattr(kind, name, value)
+def _holds_fakes(value: Any, depth: int = 5) -> bool:
+    if isinstance(value, torch.Tensor):
+        return is_fake(value)
+    if isinstance(value, SYMBOLIC):
+        return True
+    if not isinstance(value, dict | list | tuple | set | collections.deque):
+        value = getattr(value, "__dict__", ()) if is_users(type(value)) else ()
+    return depth > 0 and any(_holds_fakes(member, depth - 1) for member in _members(value))

@@ -53,7 +53,7 @@ def _from_sizes(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 def _linspace(*args: Any, **kwargs: Any) -> torch.Tensor:
     steps = argument(args, kwargs, 2, "steps")
-    ends = [_PLAIN_NUMBERS.get(type(end), end) for end in args[:2]]
+    ends: Any = [_PLAIN_NUMBERS.get(type(end), end) for end in args[:2]]
     if not isinstance(steps, torch.SymInt):
         return torch.linspace(*ends, *args[2:], **kwargs)
     return torch.linspace(*ends, **{**kwargs, "steps": 2}).new_empty([steps])
@@ -101,7 +101,7 @@ def _interpolate(input: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
     """Whole scale factors and their inverses give sizes in integer arithmetic, not in floats."""
     scale = kwargs.get("scale_factor")
     sides = input.shape[2:]
-    scales = list(scale) if isinstance(scale, tuple | list) else [scale] * len(sides)
+    scales: list[Any] = list(scale) if isinstance(scale, tuple | list) else [scale] * len(sides)
     if args or kwargs.get("size") is not None or not sides or len(scales) != len(sides):
         return functional.interpolate(input, *args, **kwargs)
     # With a power of two below, the product in floats is exact.

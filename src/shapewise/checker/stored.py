@@ -10,6 +10,7 @@ from shapewise.checker.torch_internals import (
     Fakes,
     example_of,
     is_fake,
+    is_wrapped,
     mark_storage,
     own_tensors,
     replace_tensor,
@@ -35,7 +36,7 @@ class Stored:
                     replace_tensor(module, name, _unmaterialized(module, name, tensor))
 
     def stand_in(self, tensor: torch.Tensor) -> torch.Tensor:
-        if self._fakes.owns(tensor) or nn.parameter.is_lazy(tensor):
+        if self._fakes.owns(tensor) or nn.parameter.is_lazy(tensor) or is_wrapped(tensor):
             return tensor
         if id(tensor) not in self._stand_ins:
             fake = self._make(tensor)

@@ -96,10 +96,8 @@ class Values:
             return None
         if any(identity_of(size) != 1 for size in value.shape):
             return None
-        if known := self._spans.get(storage_of(value), {}).get(id(value)):
-            span = known[1]
-        else:
-            span = self.span_of(value)
+        known = self._spans.get(storage_of(value), {}).get(id(value))
+        span = known[1] if known else self.span_of(value)
         return span.low if span and span.is_constant and span.mask is None else None
 
     def follow(self, attempt: Attempt, result: Any) -> None:

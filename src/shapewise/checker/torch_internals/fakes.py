@@ -21,6 +21,7 @@ from shapewise.checker.torch_internals.sizes import SizeEnv
 ViewRule: TypeAlias = Callable[[str, Any, Any], torch.Tensor | None]
 
 _VIEWS = (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default)
+_is_alias_of = torch._C._is_alias_of  # type: ignore[attr-defined]
 _CPU = torch.device("cpu")
 _STORAGE = "_shapewise_storage"
 _storage_numbers = itertools.count()
@@ -33,7 +34,7 @@ _NOISY_LOGGERS = (
 )
 
 
-class _Mode(FakeTensorMode):
+class _Mode(FakeTensorMode):  # type: ignore[no-untyped-call]
     view_rule: ViewRule
 
     def dispatch(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -91,7 +92,7 @@ class Fakes:
             return converter.from_real_tensor(self._mode, copy, make_constant=True)
 
     def tidy(self, fresh: torch.Tensor) -> None:
-        """Rewrites `max(1, n)` as `n` in a new tensor's strides: they differ only when it is empty."""
+        """Rewrites `max(1, n)` as `n` in a tensor's strides: they differ only if it is empty."""
         if fresh.layout is not torch.strided or fresh.requires_grad or not self.owns(fresh):
             return
         strides = fresh.stride()
@@ -114,7 +115,7 @@ def without_guards(fake: Any) -> AbstractContextManager[None]:
 
 def unwatched() -> AbstractContextManager[Any]:
     """Inside, no torch function mode sees a call."""
-    return torch._C.DisableTorchFunction()  # type: ignore[return-value]
+    return torch._C.DisableTorchFunction()
 
 
 def unknown_size(fake: Any, *, least: int) -> Any:
@@ -126,6 +127,11 @@ def unknown_size(fake: Any, *, least: int) -> Any:
 
 def is_fake(tensor: torch.Tensor) -> bool:
     return isinstance(tensor, FakeTensor)
+
+
+def is_wrapped(tensor: torch.Tensor) -> bool:
+    """Whether `torch.vmap`, `torch.func.grad` or their like made it around another tensor."""
+    return torch._C._functorch.is_functorch_wrapped_tensor(tensor)
 
 
 def constant_of(tensor: torch.Tensor) -> torch.Tensor | None:
@@ -157,8 +163,6 @@ def mark_storage(
     Twins share torch's own storage without sharing memory, which is why we keep our own numbers.
     """
     if base is None and result.layout is torch.strided:
-        base = next(
-            (operand for operand in operands if torch._C._is_alias_of(result, operand)), None
-        )
+        base = next((operand for operand in operands if _is_alias_of(result, operand)), None)
     if base is not None:
         setattr(result, _STORAGE, storage_of(base))

@@ -19,7 +19,6 @@ from torch.fx.experimental.symbolic_shapes import (
     GuardOnDataDependentSymNode,
     ShapeEnv,
 )
-
 from torch.utils._sympy.functions import Max
 
 from shapewise.checker.symbols import symbol, unknown
@@ -70,6 +69,7 @@ class SizeEnv(ShapeEnv):
         self.listener = listener
         self.guess = guess
         self.only_picks_algorithm = False
+        """Set while a torch call runs that asks nothing else, its checks aside."""
         self.ones_are_incidental = False
         """Set while a torch call runs whose result for a size above 1 also holds at 1."""
         self._user_symbols: dict[sympy.Basic, sympy.Basic] = {}
@@ -94,9 +94,8 @@ class SizeEnv(ShapeEnv):
         written = identity_of(size)
         if not isinstance(written, sympy.Expr) or not written.has(Max) or not example_of(size):
             return size
-        plain = written.replace(
-            Max, lambda *args: args[1] if len(args) == 2 and args[0] == 1 else Max(*args)
-        )
+        floors = [call for call in written.atoms(Max) if len(call.args) == 2 and call.args[0] == 1]
+        plain = written.xreplace({call: call.args[1] for call in floors})
         if plain == written or self.example(plain) != example_of(size):
             return size
         return self.create_symintnode(plain, hint=example_of(size))
@@ -158,7 +157,7 @@ class SizeEnv(ShapeEnv):
             self.listener(Question(self.in_user_names(guard.expr), asker, pinned))
         return answer
 
-    def guard_or_defer_runtime_assert(self, orig_expr: Any, *args: Any, **kwargs: Any) -> bool:
+    def guard_or_defer_runtime_assert(self, orig_expr: Any, *args: Any, **kwargs: Any) -> bool:  # type: ignore[override]
         known = self.num_deferred_runtime_asserts
         holds = super().guard_or_defer_runtime_assert(orig_expr, *args, **kwargs)
         if self.num_deferred_runtime_asserts > known:
