@@ -209,6 +209,31 @@ def test_fixes(function, spec, low, advice):
     assert advice in finding.fix
 
 
+def test_a_kernel_that_gives_no_reason_is_still_a_limit():
+    report = sw.check(nn.ConvTranspose1d(2, 2, 3, padding=3), "float32[b, 2, n]")
+    assert [it.kind for it in failures(report)] == ["limit"]
+
+
+def test_shrinking_to_nothing_is_a_limit_even_at_the_first_sizes():
+    report = sw.check(lambda x: F.interpolate(x, scale_factor=1 / 16), "float32[2, 3, n]")
+    assert [it.kind for it in failures(report)] == ["limit"]
+    assert report.ok
+
+
+def neighbours(x):
+    return x[1] - x[0]
+
+
+def test_no_fix_is_taken_from_another_function():
+    [finding] = failures(sw.check(neighbours, "float32[n]"))
+    assert (finding.kind, finding.fix) == ("crash", None)
+
+
+def test_the_same_check_gives_the_same_report():
+    function, specs, _, _ = CASES["broadcast"]
+    assert str(sw.check(function, *specs)) == str(sw.check(function, *specs))
+
+
 def for_loop(x):
     return sum([x[step] for step in range(x.shape[0])])
 

@@ -65,6 +65,9 @@ def describe(
         return "at some sizes"
     text = f"when {_text(clauses)}"
     if not space.is_empty(space.any([_formula(space, it) for it in clauses]), unproved):
+        # Many clauses about a few samples only spell the samples out.
+        if sum(map(len, clauses)) > _MAX_PLAIN_FACTS:
+            return "at some sizes"
         text += ", among the sizes that were tried"
     return f"{text}, and at some other sizes" if is_partial(clauses) else text
 

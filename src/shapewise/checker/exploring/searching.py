@@ -20,7 +20,7 @@ from shapewise.checker.exploring.runs import Run, Surveyor
 from shapewise.checker.exploring.space import Sizes, Space, Undecided
 from shapewise.checker.exploring.translating import Formula
 from shapewise.checker.faults import all_watchers, limit
-from shapewise.checker.records import Problem, Trace
+from shapewise.checker.records import Guard, Problem, Trace
 from shapewise.checker.symbols import symbol
 from shapewise.checker.tracing import trace
 from shapewise.core.sizes import MAX_ELEMENTS
@@ -40,7 +40,7 @@ _SIDES = (96, 160, 224, 352, 416, 544, 608, 736)
 _SCALES = ((0, 0), (0, 1), (1, 1), (32, 32))
 """For counts and for the sides of images: 0 takes from `_COUNTS`, and others multiply `_SIDES`."""
 _SIDE_NAME = re.compile(r"(?i)[hw]\d*|.*(height|width).*")
-_SAMPLES = (2, 3, 8, 12)
+_SAMPLES = (2, 3, 4, 12, 16)
 _NOT_LOOPS = ("len", "int", "float", "Size.numel", "hash")
 _FAR = 10_007
 """Past the usual lengths of tables."""
@@ -113,16 +113,30 @@ class Search:
         except CutShort as cut:
             traced = Trace(sizes, stop=cut.stop)
         run = self._surveyor.survey(traced, meter)
-        if traced.failure is not None and any(
-            it.trace.finished and self.space.holds(run.region, it.sizes) for it in self.runs
-        ):
-            # The guards missed why it failed, so the run stands for its own sizes only.
-            run.region = run.family = self.space.at(sizes)
         self.runs.append(run)
+        self._distrust_wide_failures()
         ranges = [self.space.ranges[name] for name in run.pinned]
         count = math.prod([math.inf if high is None else high - low + 1 for low, high in ranges])
         self._settled.append(run.region if count <= MAX_ENUMERATED else run.family)
         return run
+
+    def _distrust_wide_failures(self) -> None:
+        """Where a failure's region holds working sizes, the guards missed why it failed."""
+        new = self.runs[-1]
+        for other in self.runs:
+            failing, working = (other, new) if new.trace.finished else (new, other)
+            failure = failing.trace.failure
+            if (
+                failure
+                and working.trace.finished
+                and self.space.holds(failing.region, working.sizes)
+            ):
+                failing.region = self.space.at(failing.sizes)
+                failing.pins += [
+                    Guard(sympy.Eq(symbol(name), size), failure.site, kind="kernel")
+                    for name, size in failing.sizes.items()
+                    if size > 1
+                ]
 
     def _points(self) -> Iterator[Sizes]:
         yield from self._towards_anchor()
@@ -141,8 +155,15 @@ class Search:
     def _towards_anchor(self) -> Iterator[Sizes]:
         small, usual, large, huge = [_seed(self.problem, self.space, *it) for it in _SCALES]
         seeds = [usual]
+
+        def is_wanted(sizes: Sizes) -> bool:
+            # Before a kernel is said to fit no size, a large one is tried whatever the guards say.
+            if sizes is huge and all(run.sizes != huge for run in self.runs):
+                return self.space.contains(sizes)
+            return self._is_new(sizes)
+
         for _ in range(_TRIES_FOR_ANCHOR):
-            sizes = next(filter(self._is_new, seeds), None) or self._nearest(usual)
+            sizes = next(filter(is_wanted, seeds), None) or self._nearest(usual)
             if sizes is None:
                 break
             self._may_loop = sizes == small or not self._is_new(small)
@@ -214,7 +235,8 @@ class Search:
             working = max([run.sizes[name] for run in line if run.trace.finished])
             above = [run.sizes[name] for run in line if run.sizes[name] > working]
             sizes = {**base, name: (working + min(above, default=working)) // 2}
-            if not self._is_new(sizes):
+            is_one_bound = all(it.trace.finished for it in line if 1 < it.sizes[name] < working)
+            if not is_one_bound or not self._is_new(sizes):
                 return
             yield sizes
 

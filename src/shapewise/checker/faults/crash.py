@@ -10,7 +10,7 @@ from shapewise.checker.symbols import shaped_text
 
 _MAX_CAUSE = 300
 _MAX_OPERANDS = 6
-_LINES_BACK = 12
+_LINES_BACK = 30
 _RANK = re.compile(
     r"Dimension out of range|too many indices|number of dimensions|[Ee]xpected \d+D|to unpack"
     r"|must be a (matrix|3D tensor)|0-d|at least \dD|tuple index out of range|target size"
@@ -58,7 +58,7 @@ def fix_for(failure: Failure, error: BaseException, ones: Sequence[str], when: s
     """`ones` are the names whose being 1 brings the failure about."""
     text = str(error)
     lines = source_lines(failure.site.file)[: failure.site.line]
-    recent = "".join(lines[-_LINES_BACK:])
+    recent = re.split(r"(?m)^\s*def ", "".join(lines[-_LINES_BACK:]))[-1]
     if ones and ".squeeze()" in recent:
         return f"name the axis, as in squeeze(-1): squeeze() also drops {ones[0]} when it is 1"
     for pattern, advice in _ADVICE:
@@ -76,7 +76,10 @@ def fix_for(failure: Failure, error: BaseException, ones: Sequence[str], when: s
         return f"give the layer input_size={found[2]}, not {found[1]}"
     if failure.op == "linear" and len(failure.operands) > 1:
         return _in_features(failure.operands[0], failure.operands[1], when)
-    if "is invalid for input of size" in text and failure.operands:
+    if (
+        re.search(r"is invalid for input of size|can't divide axis|not divide by", text)
+        and failure.operands
+    ):
         return _target_shape(failure.operands[0], when)
     if _MISMATCH.search(text):
         return _alignment(failure.operands, when)
@@ -86,7 +89,7 @@ def fix_for(failure: Failure, error: BaseException, ones: Sequence[str], when: s
 def _cast(failure: Failure, text: str, recent: str) -> str:
     dtypes = list(dict.fromkeys([operand.dtype for operand in failure.operands]))
     if _INDEX_DTYPE.search(text):
-        if re.search(r"[^/]/[^/]", recent):
+        if re.search(r"\w\W? ?/ ?\W?\w", recent.replace("//", " ")):
             return "use // for /, which makes floats, or cast the index with .long()"
         return "cast the index with .long()"
     if failure.op in ("cross_entropy", "nll_loss"):

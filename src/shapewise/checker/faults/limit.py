@@ -28,6 +28,7 @@ _TOO_SMALL = re.compile(
     r"|start \(\d+\) \+ length \(\d+\) exceeds dimension size|output_size.*too large relative"
 )
 _PAST_THE_END = re.compile(r"out of (range|bounds)|exceeds dimension size")
+_FROM_KERNEL_LIBRARY = re.compile(r"could not (create|construct)|negative dimension")
 _STATISTIC = re.compile(r"Expected more than 1 (value per channel|spatial element)")
 _CHECKING_HELPERS = ("_assert", "_check", "_check_value", "_check_with")
 _NOT_ABOUT_SIZES = re.compile(
@@ -50,7 +51,9 @@ def bound_of(failure: Failure, error: BaseException) -> Bound | None:
         return "table"
     if _STATISTIC.search(text):
         return "statistic"
-    return "window" if _TOO_SMALL.search(text) else None
+    # Some kernels refuse a small input with no more than "could not create a primitive".
+    is_unexplained = "conv" in failure.op and _FROM_KERNEL_LIBRARY.search(text)
+    return "window" if is_unexplained or _TOO_SMALL.search(text) else None
 
 
 def may_be_past_table(failure: Failure, error: BaseException, *, has_overrun: bool) -> bool:
