@@ -79,7 +79,7 @@ class Annotations:
 def read_annotations(function: Callable[..., Any], kwargs: Mapping[str, Any]) -> Annotations:
     parameters = signature_of(function).parameters
     if isinstance(function, functools.partial):
-        function, kwargs = function.func, {**function.keywords, **kwargs}
+        kwargs, function = {**function.keywords, **kwargs}, function.func
     if not inspect.isfunction(inspect.unwrap(getattr(function, "__func__", function))):
         return Annotations()
     try:
