@@ -107,6 +107,12 @@ CASES = {
         "when n < 7 or n > 8",
     ),
     "one size": (lambda x: x @ TABLE, ["float32[2, n]"], "crash", "when n is not 9"),
+    "one shape": (
+        lambda x: torch.stack([x, TABLE]),
+        ["float32[a, b]"],
+        "crash",
+        "when a is not 9 or b is not 4",
+    ),
     "dtype": (lambda x: x @ TABLE, ["float64[n, 9]"], "crash", "at every size"),
     "fixed axis": (lambda x: x.topk(5), ["float32[n, 3]"], "crash", "at every size"),
     "truncation": (lambda x: x[:6] + x, ["float32[n]"], "crash", "when n > 6"),

@@ -162,6 +162,10 @@ class _Describer:
             yield from self._bounds(name, point)
         for name in point:
             yield from self._remainders(name, point[name])
+        # Where several names are fixed, no passing size lies along any one of them.
+        for name, size in self.counterexamples[0].items():
+            if size > 1 and space.is_empty(self.passes, space[name] != size):
+                yield Fact(f"{name} is not {size}", space[name] != size)
         for left, right in itertools.combinations(point if self.relates_names else (), 2):
             yield Fact(f"{left} differs from {right}", space[left] != space[right])
             yield Fact(f"{left} equals {right}", space[left] == space[right])
