@@ -77,6 +77,8 @@ PROGRAMS = {
     "halving": lambda x: F.interpolate(x, scale_factor=0.5, mode="bilinear"),
     "convolution": lambda x: F.conv2d(x, torch.ones(2, 4, 3, 3), stride=2),
     "pooling in one axis": lambda x: F.max_pool1d(x[:, :, 0], 3, 2),
+    "batch norm": lambda x: F.batch_norm(x.transpose(1, 2).contiguous(), *torch.ones(4, 12)),
+    "activation": lambda x: F.gelu(x.transpose(2, 3)).view(x.shape[0], -1),
     "instance norm": lambda x: F.instance_norm(F.avg_pool2d(x, 2)),
     "pixel unshuffle": lambda x: F.pixel_unshuffle(x, 2),
     "even and odd": lambda x: x[..., ::2] + x[..., 1::2],

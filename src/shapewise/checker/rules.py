@@ -8,12 +8,22 @@ import torch
 from torch.nn import functional
 
 from shapewise.checker.arguments import SYMBOLIC, argument, map_leaves
-from shapewise.checker.torch_internals import is_from_torch, unknown_size
+from shapewise.checker.torch_internals import (
+    constant_of,
+    example_of,
+    identity_of,
+    is_from_torch,
+    unknown_size,
+)
 
 FIRST_VALUE = "_shapewise_first_value"
 """The attribute that holds `batch_sizes[0]` of a packed sequence."""
 
 _PLAIN_NUMBERS = {torch.SymInt: 1, torch.SymFloat: 1.0, torch.SymBool: True}
+_KEEP_LAYOUT = frozenset(
+    {"relu", "relu6", "leaky_relu", "gelu", "silu", "elu", "mish", "hardswish", "hardtanh"}
+    | {"sigmoid", "tanh"}
+)
 _ACCELERATORS = ("cuda", "mps", "xpu")
 
 
@@ -36,9 +46,53 @@ def _is_accelerator(value: Any) -> bool:
 
 def rule_for(func: Callable[..., Any], name: str) -> Callable[..., Any]:
     """The function to run on fake tensors in place of `func`."""
+    if name in _KEEP_LAYOUT and is_from_torch(func):
+        return functools.partial(_like_input, func)
     if name in ("tensor", "as_tensor"):
         return functools.partial(_from_sizes, func)
     return _RULES.get(name, func) if is_from_torch(func) else func
+
+
+def _like_input(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """An activation gives a dense tensor's layout back, which its decomposition is slow to find."""
+    if not args or not _is_plain(args[0]) or kwargs.get("out") is not None:
+        return func(*args, **kwargs)
+    if kwargs.get("inplace"):
+        return args[0]
+    return args[0].new_empty_strided(args[0].shape, args[0].stride())
+
+
+def _batch_norm(*args: Any, **kwargs: Any) -> Any:
+    """The usual case needs none of the dozen operations into which torch decomposes it."""
+    if len(args) != 3:
+        return torch.batch_norm(*args, **kwargs)
+    tensor, *given = *args, kwargs.get("weight"), kwargs.get("bias")
+    is_usual = _is_plain(tensor) and tensor.ndim > 1 and all(part is not None for part in given)
+    is_usual = is_usual and not kwargs.get("training") and tensor.is_contiguous()
+    if is_usual and all(part.numel() == tensor.shape[1] for part in given):
+        return tensor.new_empty_strided(tensor.shape, tensor.stride())
+    return functional.batch_norm(*args, **kwargs)
+
+
+def _is_plain(tensor: Any) -> bool:
+    """Whether it holds floats, needs no gradient, and at every size has no gaps or overlaps."""
+    if not isinstance(tensor, torch.Tensor) or tensor.layout is not torch.strided:
+        return False
+    if not tensor.is_floating_point() or tensor.requires_grad or constant_of(tensor) is not None:
+        return False
+    axes = [
+        axis
+        for axis in zip(tensor.stride(), tensor.shape, strict=True)
+        if identity_of(axis[1]) != 1
+    ]
+    if not all(example_of(number) for axis in axes for number in axis):
+        return False
+    step = 1
+    for stride, size in sorted(axes, key=lambda axis: example_of(axis[0])):
+        if identity_of(stride) != identity_of(step):
+            return False
+        step = step * size
+    return True
 
 
 def _from_sizes(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -139,6 +193,7 @@ def _recurrent(*args: Any, **kwargs: Any) -> tuple[torch.Tensor, ...]:
 _RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["lstm", "gru", "rnn_tanh", "rnn_relu"], _recurrent),
     "interpolate": _interpolate,
+    "batch_norm": _batch_norm,
     "linspace": _linspace,
     "_grouped_mm": _grouped_mm,
     # It only lets nn.TransformerEncoder take a faster path to the same shapes.

@@ -25,12 +25,13 @@ _is_alias_of = torch._C._is_alias_of  # type: ignore[attr-defined]
 _CPU = torch.device("cpu")
 _STORAGE = "_shapewise_storage"
 _storage_numbers = itertools.count()
-# These log a traceback for errors that they then raise.
+# These log each new size, and a traceback for errors that they then raise.
 _NOISY_LOGGERS = (
     "torch._subclasses.fake_tensor",
     "torch.fx.experimental.symbolic_shapes",
     "torch.fx.experimental.recording",
     "torch.fx.experimental.sym_node",
+    "torch.__trace",
 )
 
 

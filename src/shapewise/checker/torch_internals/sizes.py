@@ -18,6 +18,7 @@ from torch.fx.experimental.symbolic_shapes import (
     DimDynamic,
     GuardOnDataDependentSymNode,
     ShapeEnv,
+    SLoc,
 )
 from torch.utils._sympy.functions import Max
 
@@ -180,6 +181,10 @@ class SizeEnv(ShapeEnv):
         if is_about_layout and isinstance(condition, sympy.Ne):
             return not _compares_with(condition, (0,))
         return (is_about_layout or code.co_name == "decompose") and _is_above_one(condition)
+
+    def _get_stack_summary(self, *args: Any, **kwargs: Any) -> tuple[SLoc, str]:
+        """We keep our own sites. To find its own, torch would import all of `torch.export`."""
+        return SLoc(None, None), ""
 
     def _log_guard(self, *args: Any, **kwargs: Any) -> None:
         """Gathering what torch would log costs more than the guard."""
