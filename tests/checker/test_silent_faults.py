@@ -1,0 +1,248 @@
+"""Faults that raise nothing, and correct code that looks like them.
+
+A case is `inputs | body`. The inputs are x, y and z, and `;` parts the lines of the body.
+"""
+
+# A case reads best on one line.
+# ruff: noqa: E501
+
+import runpy
+
+import pytest
+import torch
+
+from shapewise.checker.faults import all_watchers
+from shapewise.checker.records import Input, Problem, Range
+from shapewise.checker.tracing import trace
+from shapewise.notation.spec import parse_spec
+from shapewise.notation.spec_tree import size_of
+
+HEADER = """\
+import math, einops, numpy as np, torch, torch.nn.functional as F, shapewise as sw
+from torch import nn
+lin, one, conv, kept = nn.Linear(16, 16), nn.Linear(16, 1), nn.Conv2d(4, 4, 3, padding=1), []
+def f(x, y=None, z=None):
+"""
+SIZES = {"b": 3, "t": 10, "n": 5, "h": 8, "w": 12, "d": 6}
+
+
+def cases(table):
+    return pytest.mark.parametrize("case", table.strip().splitlines())
+
+
+@pytest.fixture
+def load(tmp_path):
+    def problem_of(case, **options):
+        specs, body, *_ = case.split(" | ")
+        lines = body.split("; ")
+        lines[-1] = f"return {lines[-1]}"
+        path = tmp_path / f"case{len(list(tmp_path.iterdir()))}.py"
+        path.write_text(HEADER + "".join(f"    {line}\n" for line in lines))
+        inputs = tuple(Input(parse_spec(spec)) for spec in specs.split())
+        return Problem(runpy.run_path(str(path))["f"], inputs, **options)
+
+    return problem_of
+
+
+def found(problem, kind, **sizes):
+    sizes = {name: (SIZES | sizes)[name] for name in problem.names}
+    run = trace(problem, sizes, all_watchers(problem))
+    assert run.finished, run.failure or run.stop
+    assert not run.gaps
+    return [finding for finding in run.findings if finding.kind == kind]
+
+
+def body_line(finding):
+    return finding.line - HEADER.count("\n")
+
+
+@cases("""
+[b,t,16] | x.view(x.size(1), x.size(0), 16) | x.transpose(0, 1)
+[b,t,16] | b, t, _ = x.shape; u = lin(x.flatten(0, 1)).relu(); u.view(t, b, 16) | lin(x).relu().transpose(0, 1)
+[b,t,16] | b, t, _ = x.shape; x.view(b, 2, t, 8) | x.unflatten(2, (2, 8)).transpose(1, 2)
+[b,t,16] | x.view(-1, x.size(1), 8) | x.unflatten(2, (2, 8)).transpose(1, 2).flatten(0, 1)
+[b,16,64] | x.view(-1, 2, 16, 32) | x.unflatten(2, (2, 32)).transpose(1, 2)
+[b,4,t,8] | x.reshape(x.size(0), -1, 32) | x.transpose(1, 2).flatten(2)
+[b,8,64] | u = x.view(-1, 8, 16, 4).transpose(1, 2); F.scaled_dot_product_attention(u, u, u).reshape(-1, 8, 64) | u = x.view(-1, 8, 16, 4).transpose(1, 2); F.scaled_dot_product_attention(u, u, u).transpose(1, 2).flatten(2)
+[b,h,w,3] | b, h, w, c = x.shape; x.view(b, c, h, w) | x.permute(0, 3, 1, 2)
+[b,h,h,4] | b, h, w, c = x.shape; x.view(b, c, h, w) | x.permute(0, 3, 1, 2)
+[b,28,28,4] | x.view(-1, 4, 28, 28) | x.permute(0, 3, 1, 2)
+[2,32,32,3] | x.view(2, 3, 32, 32) | x.permute(0, 3, 1, 2)
+[b,3,8,8] | x.flatten(1).tanh().view(-1, 8, 8, 3) | x.tanh().permute(0, 2, 3, 1)
+[b,32,8,8] | x.view(-1, 64, 32) | x.flatten(2).mT
+[b,4,h,w] | x.view(-1, 4) | x.permute(0, 2, 3, 1).flatten(0, 2)
+[b,4,h,w] | b, c, h, w = x.shape; x.flatten(2).mT.softmax(-1).reshape(b, c, h, w) | x.softmax(1)
+[b,4,h,w] | b, c, h, w = x.shape; x.flatten(2)[:, :2].view(b, 2, w, h) | x[:, :2].mT
+[b,t,4,h,w] | b, t = x.shape[:2]; conv(x.flatten(0, 1)).mean((2, 3)).view(t, b, 4) | conv(x.flatten(0, 1)).mean((2, 3)).unflatten(0, x.shape[:2]).transpose(0, 1)
+[b,16] | torch.cat([x, -x]).view(-1, 2, 16) | torch.stack([x, -x], 1)
+[b,16] | x.repeat(4, 1).view(-1, 4, 16) | x[:, None].expand(-1, 4, -1)
+[b,t,16] | u = x.flatten(0, 1); einops.rearrange(torch.cat([u, u[:, :3]], 1), '(t b) d -> t b d', b=x.size(0)) | torch.cat([x, x[..., :3]], 2).transpose(0, 1)
+""")
+def test_a_scramble_is_found_and_its_fix_gives_what_was_meant(load, case):
+    _, body, meant = case.split(" | ")
+    problem = load(case)
+    (finding,) = found(problem, "scramble")
+    assert body_line(finding) == body.count("; ") + 1
+    x = torch.randn([size_of(dim, finding.sizes) for dim in problem.inputs[0].spec.dims])
+    scope = problem.target.__globals__ | {"x": x}
+    *steps, last = meant.split("; ")
+    exec("\n".join(steps), scope)
+    wanted, wrong = eval(last, scope), problem.target(x)
+    assert not torch.allclose(wrong, wanted)
+    # A reshape keeps the order of elements, so the wrong result can stand in for its source.
+    fix = finding.fix.removeprefix("use ")
+    source = finding.message.splitlines()[1].partition("]")[0].partition("[")[2]
+    mended = eval(f"wrong.reshape({source}){fix}", {"wrong": wrong, **finding.sizes})
+    torch.testing.assert_close(mended, wanted)
+
+
+@cases("""
+[b,16,h,w] | b, c, h, w = x.shape; x.view(b, 4, 2, 2, h, w).permute(0, 1, 4, 2, 5, 3).reshape(b, 4, 2 * h, 2 * w)
+[b,h,w,16] | b, h, w, c = x.shape; u = x.view(b, h // 4, 4, w // 4, 4, c).transpose(2, 3).reshape(-1, 16, c); u = lin(u).view(b, h // 4, w // 4, 4, 4, c).transpose(2, 3).reshape(b, h, w, c); u.view(b, 4, h // 4, 4, w // 4, c)
+[b,8,8,16] | u = x.view(-1, 2, 4, 2, 4, 16).transpose(2, 3).reshape(-1, 16, 16); lin(u).view(-1, 2, 2, 4, 4, 16).transpose(2, 3).reshape(-1, 64, 16)
+[b,8,t] | s = lambda u: u.unflatten(1, (2, 4)).transpose(1, 2).flatten(1, 2); s(s(x).relu())
+[b,4,t] | torch.cat([x, x], 1).unflatten(1, (4, 2))
+[b,4,h,h] | b, c, h, w = x.shape; lin(x.view(b, c, h // 2, 2, w // 2, 2).permute(0, 2, 4, 3, 5, 1).reshape(b, -1, 16))
+[b,2,t,8] | b, g, t, d = x.shape; x[:, :, None].expand(b, g, 4, t, d).reshape(b, 8, t, d)
+[b,16,4,4] | x.view(x.size(0), -1)
+[b,64,8,8] | x.view(x.size(0), 8, -1).softmax(-1).view_as(x)
+[b,32,h,w] | x.view(x.size(0), 4, -1).softmax(-1).view_as(x)
+[b,24,4,4] | x.permute(0, 2, 3, 1).reshape(x.size(0), -1, 4)
+[t,b,16] | t, b, _ = x.shape; u = x.view(t, b * 4, 4).transpose(0, 1); (u @ u.mT @ u).transpose(0, 1).reshape(t, b, 16)
+[b,t,16] | x.reshape(x.size(0), -1, 32)
+[b,t,16] | b, t, _ = x.shape; lin(x.transpose(0, 1).reshape(-1, 16)).view(t, b, 16)
+[b,t,16] | b, t, _ = x.shape; x.flatten(0, 1)[torch.arange(b * t).view(b, t).T.flatten()].view(t, b, 16)
+[b,2,t,t] | b, g, t, _ = x.shape; F.pad(x, (1, 0)).view(b, g, t + 1, t)[:, :, 1:].reshape(b, g, t, t)
+[b,4,h,w] | einops.rearrange(x, 'b c (h p) (w q) -> b (h w) (p q c)', p=2, q=2)
+[b,t,16] | sw.rearrange(sw.rearrange(x, 'b t (g d) -> (b g) t d', g=4), '(b g) t d -> t b (g d)', g=4)
+[b,t,1] | x.view(x.size(0), 1, -1)
+[b,t] | torch.randn_like(x).view(x.size(1), -1)
+[b,t,16] | nn.MultiheadAttention(16, 4, batch_first=True)(x, x, x)
+""")
+def test_a_correct_reshape_is_no_scramble(load, case):
+    problem = load(case)
+    assert not found(problem, "scramble")
+    assert not found(problem, "scramble", b=1)
+
+
+@cases("""
+[n,16] [n] | one(x) - y
+[7,16] [7] | y * one(x).sigmoid()
+[n,16] [n] | (one(x) > 0) == y
+[n,16] [n] | torch.where(y > 0, one(x), 0.0)
+[n,16] [n] | torch.maximum(one(x), y)
+[n,16] [n] | nn.SmoothL1Loss()(one(x), y)
+[n] [n] | F.mse_loss(x, y.view(-1, 1))
+[n,4] int64[n] [n] | x.gather(1, y[:, None]) - z
+[n,4] [n] | x[:, :1] + y
+[n,4] [n] | x.max(1, keepdim=True)[0] + y
+[b,1,h,w] [b,h,w] | (x * y).sum()
+[b,1,t] [b,t,1] | x - y
+[n,16] [n] | torch.distributions.Normal(one(x), 1.0, validate_args=False).log_prob(y)
+[n,16] [n] [n] | (one(x) - y[:, None]) * z
+""")
+def test_an_accidental_outer_product_is_found(load, case):
+    (finding,) = found(load(case), "broadcast")
+    assert (finding.severity, body_line(finding)) == ("warning", 1)
+
+
+@cases("""
+[n] [n] | x[:, None] - y
+[n] [n] | x.unsqueeze(1).double().contiguous() * y
+[n] [n] | x.view(-1, 1) == y
+[n] [n] | x[:, None] - 3 < y
+[n,4] | x[:, None][..., 0] - x[:, 1]
+[n,4] | s = (x * x).sum(1, keepdim=True); s + s.T - 2 * x @ x.T
+[n,4] | (x * x).sum(1, keepdim=True) + (x * x).sum(1) - 2 * x @ x.T
+[n,16] | one(x) + one(x).T
+[n,n] | x.sum(1, keepdim=True) * x.sum(0, keepdim=True)
+[b,t] [t,t] | (1 - x[:, None, None]) * -1e9 + y
+[b,4,h,h] | conv(x.mean(3, keepdim=True)) * conv(x.mean(2, keepdim=True))
+[b,4,h,w] [4,1,1] | x * y
+[n,16] [d] | one(x) * y
+[n] [n] | einops.rearrange(x, 'n -> n 1') * y
+""")
+def test_a_deliberate_broadcast_is_not_reported(load, case):
+    assert not found(load(case), "broadcast")
+
+
+def test_a_size_of_one_counts_only_where_squeeze_drops_it(load):
+    assert not found(load("[n,d] [n] | x * y"), "broadcast", d=1)
+    assert found(load("[n,d] [n,1] | x.squeeze() * y"), "broadcast", d=1)
+
+
+def test_a_broadcast_names_the_shapes_and_the_axis_to_drop(load):
+    (finding,) = found(load("[n,16] [n] | one(x) - y"), "broadcast")
+    assert finding.message.startswith("sub makes an outer product of shape [n, n]\n")
+    assert finding.fix.startswith("use .squeeze(1) on the float32[n, 1] operand")
+
+
+WRITES = """
+u[0] = 1
+u += 1
+u[:2] *= 2
+u.zero_()
+u.view(-1, 1)[1:].copy_(torch.ones(1))
+torch.add(u, 1, out=u)
+F.relu(u, inplace=True)
+u.data.masked_fill_(torch.ones_like(u, dtype=torch.bool), 0)
+"""
+
+
+@cases(WRITES)
+@pytest.mark.parametrize("copy", ["reshape(-1)", "flatten()", "contiguous()"])
+def test_a_write_into_a_copy_is_lost(load, case, copy):
+    (finding,) = found(load(f"[b,t] | u = x.T.{copy}; {case}; x"), "lost-write")
+    assert (finding.severity, body_line(finding)) == ("error", 2)
+
+
+@cases("""
+[b,t] | u = x.reshape(-1); u[0] = 1; x
+[b,t] | u = x.T.reshape(-1); u[0] = 1; u[1:]
+[b,t] | u = x.T.reshape(-1); u[0] = 1; u.sum()
+[b,t] | u = x.T.reshape(-1); u[0] = 1; kept.append(u); x
+[b,t] | u = x.T.reshape(-1); u[0] = 1; x.view(-1).copy_(u); x
+[b,t] | u = x.T.reshape(-1); u.unsqueeze_(0); x
+[b,t] | import types; u = x.T.reshape(-1); u[0] = 1; types.SimpleNamespace(u=u)
+""")
+def test_a_write_that_is_read_or_lands_is_not_lost(load, case):
+    assert not found(load(case), "lost-write")
+
+
+def test_a_copy_is_noted_with_its_bytes(load):
+    (finding,) = found(load("[b,t,16] | x.transpose(0, 1).reshape(-1, 16)"), "copy")
+    assert finding.message.startswith("reshape copies 64*b*t bytes\n")
+    assert not found(load("[b,t,16] | x.reshape(-1, 16)"), "copy")
+    assert not found(load("[b,t,16] | x.transpose(0, 1).reshape(-1, 16)"), "copy", b=1)
+
+
+@cases("""
+[b,t] | x.view(len(x), -1) | len()
+[b,t] | n = int(x.shape[0]); x.view(n, -1) | int()
+[b,t] | torch.stack([x[i] for i in range(x.shape[0])]) | range()
+[b,t] | x.view(x.shape.numel()) | Size.numel()
+[b,t] | x.view(np.prod(x.shape)) | np.prod()
+[b,t] | x / math.sqrt(x.shape[1]) | float arithmetic
+""")
+def test_a_baked_size_is_a_note_and_an_error_for_export(load, case):
+    (note,) = found(load(case), "baked")
+    (error,) = found(load(case, export=True), "baked")
+    assert (note.severity, error.severity, body_line(note)) == ("note", "error", 1)
+    assert note.message.startswith(case.split(" | ")[2])
+    assert "torch.jit.trace" in note.message
+
+
+@cases("""
+[4,t] | x.view(len(x), -1)
+[b,t] | x.view(x.shape[0], -1)
+[b,t] | assert len(x) > 1; x
+[b,t] | n = len(x); x if n > 2 else -x
+[b,t] | print(f'{len(x)} rows', len(x)); x
+[b,t] | print('%d rows' % x.shape[0]); x
+""")
+def test_a_size_that_reaches_no_tensor_is_not_baked(load, case):
+    assert not found(load(case, export=True), "baked")
+
+
+def test_a_size_with_one_value_is_not_baked(load):
+    assert not found(load("[b,t] | x.view(len(x), -1)", ranges={"b": Range(3, 3, True)}), "baked")
