@@ -123,8 +123,8 @@ class _Run:
             outputs = None
             try:
                 with self._watching():
-                    result = call_target(self._problem, inputs)
-                outputs = [calls.stored.stand_in(tensor) for tensor in tensors_in(result)]
+                    returned = call_target(self._problem, inputs)
+                outputs = [calls.stored.stand_in(tensor) for tensor in tensors_in(returned)]
             except (Exception, SystemExit, Stopped) as error:
                 ending = calls.stop or self._ending(error)
             if isinstance(ending, Stop):
