@@ -2,7 +2,7 @@
 
 Run `python benchmarks/checker.py [MODEL ...]`; it needs transformers, and downloads nothing.
 Each figure comes from a fresh process and leaves out imports. The checker's time includes building
-the model. Export's does not: it is given a model on fake tensors, and the same sizes left free.
+the model. Export's does not: it is given a finished model, with the same sizes left free.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 TOKENS = {"input_ids": "int64[batch, seq]"}
@@ -53,7 +54,7 @@ def builder(name: str) -> Callable[[], Any]:
 def time_check(name: str) -> tuple[float, str]:
     import shapewise as sw
 
-    importlib.import_module("shapewise.checker.checking")
+    importlib.import_module("shapewise.checker.exploring.reporting")
     build = builder(name)
     specs = [f"{keyword}={spec}" for keyword, spec in MODELS[name][2].items()]
     start = time.perf_counter()
@@ -68,7 +69,8 @@ def time_export(name: str) -> tuple[float, str]:
 
     importlib.import_module("torch.export._trace")
     build, tensors, free = builder(name), {}, {}
-    with FakeTensorMode(allow_non_fake_inputs=True):
+    # Export follows more on real tensors, but the weights of Llama take 27 GB.
+    with FakeTensorMode(allow_non_fake_inputs=True) if name == "llama" else nullcontext():
         model = build().eval()
         for keyword, spec in MODELS[name][2].items():
             dtype, dims = spec.removesuffix("]").split("[")

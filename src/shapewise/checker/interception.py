@@ -22,6 +22,8 @@ from shapewise.checker.rules import on_cpu, rule_for
 from shapewise.checker.sites import answer_that_goes_on, package_of
 from shapewise.checker.stored import Stored
 from shapewise.checker.torch_internals import (
+    DISPATCHING_MODULES,
+    TRACING_MODULES,
     Fakes,
     SizeEnv,
     example_of,
@@ -49,7 +51,6 @@ _TESTS = frozenset({"__bool__", "is_nonzero", "equal", "allclose", "__contains__
 _MINDS_ONES = frozenset({"squeeze", "squeeze_", "__float__", *_SCALARS, *_TESTS})
 _TAKES_SIZES = frozenset({"zeros", "ones", "empty", "rand", "randn", "arange"})
 _NEEDS_VALUES = frozenset({"numpy", "__array__", "data_ptr", "__dlpack__", "tolist"})
-_DISPATCHERS = ("torch.overrides", "torch._tensor", "torch.utils._device")
 
 
 class Stopped(BaseException):
@@ -268,7 +269,7 @@ def is_tracers(error: BaseException) -> bool:
         return True
     is_missing_kernel = "'Meta' backend" in text or "meta tensor" in text.lower()
     module = type(error).__module__
-    is_internal = module.startswith(("torch._subclasses", "torch.fx", "torch._dynamo", "sympy"))
+    is_internal = module.startswith(TRACING_MODULES)
     return is_internal or is_missing_kernel or any(word in text for word in words)
 
 
@@ -283,7 +284,7 @@ def _caller(frame: FrameType, func: Callable[..., Any]) -> FrameType:
     while frame.f_back is not None:
         module = str(frame.f_globals.get("__name__"))
         is_callee = frame.f_code.co_name in (name, "fn") and module.startswith("torch.")
-        if module not in _DISPATCHERS and not is_callee:
+        if module not in DISPATCHING_MODULES and not is_callee:
             break
         frame = frame.f_back
     return frame

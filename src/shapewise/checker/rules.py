@@ -66,7 +66,8 @@ def _batch_norm(*args: Any, **kwargs: Any) -> Any:
     """The usual case needs none of the dozen operations into which torch decomposes it."""
     if len(args) != 3:
         return torch.batch_norm(*args, **kwargs)
-    tensor, *given = *args, kwargs.get("weight"), kwargs.get("bias")
+    tensor = args[0]
+    given: list[Any] = [*args[1:], kwargs.get("weight"), kwargs.get("bias")]
     is_usual = _is_plain(tensor) and tensor.ndim > 1 and all(part is not None for part in given)
     is_usual = is_usual and not kwargs.get("training") and tensor.is_contiguous()
     if is_usual and all(part.numel() == tensor.shape[1] for part in given):

@@ -33,6 +33,7 @@ from shapewise.checker.restoring import Snapshot, left_as_found
 from shapewise.checker.sites import best_line, definition_of, frames_from, frames_of
 from shapewise.checker.symbols import size_text, symbol
 from shapewise.checker.torch_internals import (
+    TRACING_MODULES,
     around_every_module,
     is_about_data,
     unsupported,
@@ -40,7 +41,7 @@ from shapewise.checker.torch_internals import (
 )
 from shapewise.notation.spec_tree import size_of
 
-_TRACER_MODULES = ("shapewise.checker", "torch._subclasses", "torch.fx", "sympy")
+_TRACER_MODULES = ("shapewise.checker", *TRACING_MODULES)
 # A run changes state that all threads share, such as torch's global module hooks.
 _ONE_AT_A_TIME = threading.RLock()
 

@@ -5,6 +5,8 @@ from shapewise.checker.torch_internals.version import require_supported_torch, u
 require_supported_torch()
 try:
     from shapewise.checker.torch_internals.fakes import (
+        DISPATCHING_MODULES,
+        TRACING_MODULES,
         Fakes,
         constant_of,
         is_fake,
@@ -34,6 +36,8 @@ except (ImportError, AttributeError) as error:
     raise unsupported(str(error)) from error
 
 __all__ = [
+    "DISPATCHING_MODULES",
+    "TRACING_MODULES",
     "Fakes",
     "Question",
     "SizeEnv",

@@ -20,6 +20,11 @@ from shapewise.checker.torch_internals.sizes import SizeEnv
 
 ViewRule: TypeAlias = Callable[[str, Any, Any], torch.Tensor | None]
 
+TRACING_MODULES = ("torch._subclasses", "torch.fx", "torch._dynamo", "sympy")
+"""Where the errors of fake tensors and symbolic sizes come from."""
+DISPATCHING_MODULES = ("torch.overrides", "torch._tensor", "torch.utils._device")
+"""Whose frames lie between a torch call and the function mode that gets it."""
+
 _VIEWS = (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default)
 _is_alias_of = torch._C._is_alias_of  # type: ignore[attr-defined]
 _CPU = torch.device("cpu")
