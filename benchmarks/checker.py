@@ -66,6 +66,7 @@ def time_check(name: str) -> tuple[float, str]:
 def time_export(name: str) -> tuple[float, str]:
     import torch
     from torch._subclasses import FakeTensorMode
+    from torch.export import Dim
 
     importlib.import_module("torch.export._trace")
     build, tensors, free = builder(name), {}, {}
@@ -77,7 +78,7 @@ def time_export(name: str) -> tuple[float, str]:
             dims = dims.split(", ")
             sizes = [EXAMPLE.get(dim) or int(dim) for dim in dims]
             tensors[keyword] = torch.zeros(sizes, dtype=getattr(torch, dtype))
-            free[keyword] = [torch.export.Dim.AUTO if dim in EXAMPLE else None for dim in dims]
+            free[keyword] = [Dim.AUTO if dim in EXAMPLE else Dim.STATIC for dim in dims]
     start = time.perf_counter()
     torch.export.export(model, (), tensors, dynamic_shapes=free)
     return time.perf_counter() - start, ""
