@@ -74,6 +74,10 @@ def body_line(finding):
 [b,4,h,w] | b, c, h, w = x.shape; x.flatten(2).mT.softmax(-1).reshape(b, c, h, w) | x.softmax(1)
 [b,4,h,w] | b, c, h, w = x.shape; x.flatten(2)[:, :2].view(b, 2, w, h) | x[:, :2].mT
 [b,t,4,h,w] | b, t = x.shape[:2]; conv(x.flatten(0, 1)).mean((2, 3)).view(t, b, 4) | conv(x.flatten(0, 1)).mean((2, 3)).unflatten(0, x.shape[:2]).transpose(0, 1)
+[4,10,16] | lin(x.view(40, 16)).view(10, 4, 16) | lin(x).transpose(0, 1)
+[b,t,16] | b, t, _ = x.shape; u = x.view(b * t, 16); torch.einsum('nd,ed->ne', u, lin.weight).view(t, b, 16) | (x @ lin.weight.T).transpose(0, 1)
+[b,n,n,2] | x.view(x.size(0), x.size(1), 2, -1) | x.transpose(2, 3)
+[b,d,t] | x.view(x.size(0), -1, x.size(1)) | x.mT
 [b,16] | torch.cat([x, -x]).view(-1, 2, 16) | torch.stack([x, -x], 1)
 [b,16] | x.repeat(4, 1).view(-1, 4, 16) | x[:, None].expand(-1, 4, -1)
 [b,t,16] | u = x.flatten(0, 1); einops.rearrange(torch.cat([u, u[:, :3]], 1), '(t b) d -> t b d', b=x.size(0)) | torch.cat([x, x[..., :3]], 2).transpose(0, 1)
@@ -115,6 +119,12 @@ def test_a_scramble_is_found_and_its_fix_gives_what_was_meant(load, case):
 [b,2,t,t] | b, g, t, _ = x.shape; F.pad(x, (1, 0)).view(b, g, t + 1, t)[:, :, 1:].reshape(b, g, t, t)
 [b,4,h,w] | einops.rearrange(x, 'b c (h p) (w q) -> b (h w) (p q c)', p=2, q=2)
 [b,t,16] | sw.rearrange(sw.rearrange(x, 'b t (g d) -> (b g) t d', g=4), '(b g) t d -> t b (g d)', g=4)
+[b,4,8,8] | x.view(-1, 4, 4, 2, 4, 2).permute(0, 1, 3, 5, 2, 4).reshape(-1, 16, 4, 4).unflatten(1, (2, 8))
+[b,4,8,8] | u = x.view(-1, 4, 2, 4, 2, 4).permute(0, 2, 4, 3, 5, 1).reshape(-1, 4, 64); u.view(-1, 2, 2, 4, 4, 4).permute(0, 5, 1, 3, 2, 4).reshape(-1, 4, 8, 8)
+[b,16] | x.repeat_interleave(4, 0).view(-1, 4, 16)
+[b,16] | torch.cat([x, -x]).view(2, -1, 16)
+[b,8,h,w] | b, c, h, w = x.shape; x.view(b * 4, -1, h, w).view(b, c, h, w)
+[b,4,h,w] | b, c, h, w = x.shape; F.unfold(x, 3, padding=1).view(b, c, 9, h, w)
 [b,t,1] | x.view(x.size(0), 1, -1)
 [b,t] | torch.randn_like(x).view(x.size(1), -1)
 [b,t,16] | nn.MultiheadAttention(16, 4, batch_first=True)(x, x, x)
@@ -137,6 +147,8 @@ def test_a_correct_reshape_is_no_scramble(load, case):
 [n,4] [n] | x[:, :1] + y
 [n,4] [n] | x.max(1, keepdim=True)[0] + y
 [b,1,h,w] [b,h,w] | (x * y).sum()
+[n,16] [n] | F.binary_cross_entropy_with_logits(one(x), y[:, None], reduction='none') * y
+[n,16] [n] | 1 - one(x) / y ** 2
 [b,1,t] [b,t,1] | x - y
 [n,16] [n] | torch.distributions.Normal(one(x), 1.0, validate_args=False).log_prob(y)
 [n,16] [n] [n] | (one(x) - y[:, None]) * z
@@ -202,6 +214,7 @@ def test_a_write_into_a_copy_is_lost(load, case, copy):
 [b,t] | u = x.T.reshape(-1); u[0] = 1; u.sum()
 [b,t] | u = x.T.reshape(-1); u[0] = 1; kept.append(u); x
 [b,t] | u = x.T.reshape(-1); u[0] = 1; x.view(-1).copy_(u); x
+[b,t] | u = x.T.reshape(-1); u[0] = 1; lin.last = u; lin(torch.ones(16))
 [b,t] | u = x.T.reshape(-1); u.unsqueeze_(0); x
 [b,t] | import types; u = x.T.reshape(-1); u[0] = 1; types.SimpleNamespace(u=u)
 """)

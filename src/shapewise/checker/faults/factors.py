@@ -48,7 +48,7 @@ class Ruler:
     def whole(self, size: sympy.Expr) -> Factor:
         if (factor := self._factors.get(size)) is None:
             for name in sorted(size.free_symbols - self._point.keys(), key=str):
-                far = _STEP * sympy.prime(1000 + len(self._point))
+                far = _STEP * sympy.nextprime(7000 * (len(self._point) + 1))
                 self._point[name] = sympy.Integer(self._examples.get(name, 0) + far)
             try:
                 value = int(size.xreplace(self._point))
