@@ -226,6 +226,8 @@ def condition_text(condition: sympy.Basic) -> str:
     if isinstance(condition, sympy.And | sympy.Or):
         joint = " and " if isinstance(condition, sympy.And) else " or "
         return f"({joint.join([condition_text(part) for part in condition.args])})"
+    if isinstance(condition, sympy.Not) and (plain := condition.to_nnf()) != condition:
+        return condition_text(plain)
     if not condition.is_Relational:
         return size_text(condition)
     if condition.lhs.is_Number:
