@@ -301,6 +301,37 @@ def test_a_run_is_stopped_when_the_time_is_up(monkeypatch):
     assert "the time ran out" in report.unchecked[0]
 
 
+def test_the_rerun_at_plain_sizes_is_stopped_too(monkeypatch):
+    def plain_sizes_only(x):
+        assert isinstance(x.shape[0], int)
+        return x + 1
+
+    monkeypatch.setattr(searching, "MAX_SECONDS", -1)
+    assert "the time ran out" in sw.check(plain_sizes_only, "float32[n]").unchecked[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "when"),
+    [
+        (lambda x: x.topk(x.shape[-1] // 10).values.max(), "when n < 10"),
+        (lambda x: x[..., 20:].argmin(), "when n < 21"),
+        (lambda x: x[..., : x.shape[-1] // 3].amax(-1), "when n < 3"),
+        (lambda x: F.interpolate(x, scale_factor=0.25), "when n < 4"),
+    ],
+)
+def test_a_computed_size_of_zero_is_a_path_of_its_own(function, when):
+    report = sw.check(function, "float32[1, 1, n]")
+    (finding,) = failures(report)
+    assert headline(finding).endswith(when)
+    assert report.complete
+
+
+def test_positions_counted_from_a_mask_are_confirmed_with_a_full_one():
+    positions = nn.Embedding(20, 2)
+    report = sw.check(lambda mask: positions(mask.cumsum(1) * mask), "int64[b, n]")
+    assert [(it.kind, it.sizes["n"]) for it in failures(report)] == [("limit", 20)]
+
+
 def test_a_result_is_given_in_its_simplest_form():
     assert sw.check(skip_connection, "float32[2, 3, n]").outputs == ["float32[2, 6, n]"]
 

@@ -6,7 +6,7 @@ import transformers as hf
 from torch import nn
 
 from shapewise.checker.arguments import call_target, input_dtype
-from shapewise.checker.building import building
+from shapewise.checker.building import build
 from shapewise.checker.inspecting import tensors_in
 from shapewise.checker.records import Input, Problem
 from shapewise.checker.symbols import value_at
@@ -42,9 +42,8 @@ def problem_of(module, specs):
 
 
 def built(name):
-    build, specs = MODELS[name]
-    with building():
-        return problem_of(build(), specs)
+    make, specs = MODELS[name]
+    return problem_of(build(make), specs)
 
 
 @pytest.mark.filterwarnings("ignore:enable_nested_tensor")

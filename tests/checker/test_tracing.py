@@ -19,7 +19,7 @@ from torch.nn import functional as F
 from torch.nn.utils import rnn
 
 import shapewise as sw
-from shapewise.checker.building import building
+from shapewise.checker.building import build
 from shapewise.checker.inspecting import storage_of, strides_of
 from shapewise.checker.records import Input, Problem
 from shapewise.checker.symbols import shaped_text, symbol, value_at
@@ -393,14 +393,43 @@ def test_the_module_and_the_random_states_are_left_as_they_were(train, width):
 
 
 def test_building_allocates_no_weight_and_lets_constructors_compute():
-    with building():
+    def make():
         rates = [rate.item() for rate in torch.linspace(0, 0.5, 2)]
         huge = nn.Linear(2**20, 2**20)
         nn.init.trunc_normal_(huge.weight)
         huge.bias.data = torch.ones(2**20) * torch.tensor(2.0)
         huge.extra = nn.Parameter(torch.randn(2**20, 2**20, device=huge.weight.device))
-        module = nn.Sequential(huge, nn.Dropout(rates[1])).double().to("cpu").cuda()
+        return nn.Sequential(huge, nn.Dropout(rates[1])).double().to("cpu").cuda()
+
+    module = build(make)
     assert outputs(run(module, f"float64[b, {2**20}]", b=3)) == [f"float64[b, {2**20}]"]
+
+
+def scaled_by_its_weights(width=4):
+    layer = nn.Linear(width, width)
+    layer.scale = layer.weight.abs().max().item()
+    return layer
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        scaled_by_its_weights,
+        lambda: nn.utils.parametrizations.orthogonal(nn.Linear(4, 4)),
+        # Here torch catches the error, and leaves the layer half made.
+        lambda: nn.utils.parametrizations.orthogonal(nn.Linear(4, 2)),
+    ],
+)
+def test_a_constructor_may_read_its_weights(make):
+    state = torch.get_rng_state()
+    module = build(make)
+    assert torch.equal(torch.get_rng_state(), state)
+    assert outputs(run(module, "[b, 4]", b=3)) == [f"float32[b, {module.out_features}]"]
+
+
+def test_weights_that_are_read_and_too_large_to_allocate_are_refused():
+    with pytest.raises(sw.Error, match="reads the values of its weights, which take over 256 MiB"):
+        sw.check("[b, 4]", build=lambda: scaled_by_its_weights(2**20))
 
 
 def test_an_old_torch_is_refused_by_name(monkeypatch):

@@ -5,19 +5,17 @@ from typing import Any
 
 import torch
 
+from shapewise.checker.inputs import dtype_for
 from shapewise.checker.records import Problem
 from shapewise.errors import DTypeError
 from shapewise.notation.spec_tree import SpecTree
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
-_USUAL = {"float": "float32", "any": "float32", "int": "int64", "uint": "uint8"}
 
 
 def input_dtype(spec: SpecTree) -> torch.dtype:
-    """The dtype with which a spec is tried: the first of a union, the usual one of a family."""
-    first = spec.dtypes[0] if spec.dtypes else "any"
-    name = first if isinstance(first, str) else "any"
-    dtype = getattr(torch, "complex64" if name == "complex" else _USUAL.get(name, name), None)
+    name = dtype_for(spec, None)
+    dtype = getattr(torch, name, None)
     if not isinstance(dtype, torch.dtype):
         raise DTypeError(f"torch has no dtype {name}, which {spec} asks for")
     return dtype

@@ -1,9 +1,8 @@
 """Building a module without allocating its weights."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -15,6 +14,10 @@ from shapewise.checker.rules import on_cpu
 
 MAX_REAL_ELEMENTS = 2**16
 """A constructor may compute with tensors up to this size, as in `linspace(0, 1, n).tolist()`."""
+MAX_REAL_BYTES = 256 << 20
+"""For the weights of a constructor that reads their values, as `orthogonal` does."""
+
+_Built = TypeVar("_Built")
 
 _FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.full, torch.rand, torch.randn)
 _FILLS = frozenset(
@@ -22,15 +25,42 @@ _FILLS = frozenset(
 )
 
 
-@contextmanager
-def building() -> Iterator[None]:
-    """Inside, weights and other large new tensors have a shape and no memory."""
-    with random_states_kept(), _Weightless():
-        yield
+def build(maker: Callable[[], _Built]) -> _Built:
+    """Calls `maker`, giving weights and other large new tensors a shape and no memory.
+
+    If a call fails on such a tensor, `maker` runs once more with real ones, as far as they fit.
+    That holds even if it caught the error, since it may have built something else instead.
+    """
+    first = _Weightless(0)
+    try:
+        with random_states_kept(), first:
+            built = maker()
+        if not first.has_failed:
+            return built
+    except Exception:
+        if not first.has_failed:
+            raise
+    second = _Weightless(MAX_REAL_BYTES)
+    try:
+        with random_states_kept(), second:
+            return maker()
+    except Exception as error:
+        if second.has_failed and "meta" in str(error).lower():
+            raise RuntimeError(
+                f"it reads the values of its weights, which take over {MAX_REAL_BYTES >> 20} MiB\n"
+                "build the module yourself, and check the instance"
+            ).with_traceback(error.__traceback__) from None
+        raise
 
 
 class _Weightless(TorchFunctionMode):
     """Puts weights on the meta device, while the constructor sees them on the CPU."""
+
+    def __init__(self, real_bytes: int) -> None:
+        super().__init__()
+        self.has_failed = False
+        """Whether a call raised that was given a tensor without values."""
+        self._real_bytes = real_bytes
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -38,7 +68,10 @@ class _Weightless(TorchFunctionMode):
         name = getattr(func, "__name__", "")
         func, args, kwargs = on_cpu(func, name, args, kwargs or {})
         if func in _FACTORIES and _is_weight(func, args, kwargs):
-            return func(*args, **{**kwargs, "device": "meta"})
+            weight = func(*args, **{**kwargs, "device": "meta"})
+            if weight.nbytes > self._real_bytes:
+                return weight
+            self._real_bytes -= weight.nbytes
         tensors = tensors_in((args, kwargs))
         if name in ("__set__", "_has_compatible_shallow_copy_type"):
             return self._assign(func, name, args)
@@ -53,7 +86,11 @@ class _Weightless(TorchFunctionMode):
             args = tuple(["meta" if isinstance(arg, str | torch.device) else arg for arg in args])
         if kwargs.get("device") is not None:
             kwargs = {**kwargs, "device": "meta"}
-        return func(*map_leaves(_weightless, args), **map_leaves(_weightless, kwargs))
+        try:
+            return func(*map_leaves(_weightless, args), **map_leaves(_weightless, kwargs))
+        except Exception:
+            self.has_failed = True
+            raise
 
     def _assign(self, func: Callable[..., Any], name: str, args: Any) -> Any:
         """Serves `weight.data = values`, which torch refuses across devices."""
@@ -68,7 +105,7 @@ class _Weightless(TorchFunctionMode):
 
 def _is_weight(factory: Callable[..., Any], args: Any, kwargs: Any) -> bool:
     sizes = kwargs.get("size", args[0] if args and isinstance(args[0], tuple | list) else args)
-    # Layers make their weights with `empty`, whose values no constructor can want.
+    # Layers make their weights with `empty`, whose values few constructors want.
     holds_weights = (
         factory is torch.empty and (kwargs.get("dtype") or torch.float).is_floating_point
     )

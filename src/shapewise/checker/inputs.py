@@ -160,7 +160,7 @@ def definite_inputs(inputs: Sequence[Input], model_dtype: str | None) -> list[In
     for at, given in enumerate(inputs):
         stem = given.keyword or f"input{at}"
         dims = tuple([named(dim, stem, axis) for axis, dim in enumerate(given.spec.dims)])
-        spec = SpecTree((_dtype_for(given.spec, model_dtype),), dims)
+        spec = SpecTree((dtype_for(given.spec, model_dtype),), dims)
         definite.append(dataclasses.replace(given, spec=spec))
     return definite
 
@@ -184,7 +184,7 @@ def _runs(spec: SpecTree) -> list[Variadic]:
     return [dim for dim in spec.dims if isinstance(dim, Variadic)]
 
 
-def _dtype_for(spec: SpecTree, model_dtype: str | None) -> str:
+def dtype_for(spec: SpecTree, model_dtype: str | None) -> str:
     """The member of a family or a union that the model is most likely meant for."""
     allowed = [str(dtype) for dtype in spec.dtypes] or ["any"]
     preferred = [*filter(None, [model_dtype]), *_USUAL_DTYPES]

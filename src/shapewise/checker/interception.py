@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any
@@ -27,6 +27,7 @@ from shapewise.checker.torch_internals import (
     Fakes,
     SizeEnv,
     example_of,
+    identity_of,
     is_about_data,
     is_from_torch,
     is_wrapped,
@@ -84,6 +85,7 @@ class Interceptor(TorchFunctionMode):
         self._see = see
         self._repeats = Repeats(self.fakes)
         self._values = Values(self.fakes, self.stored)
+        self._sizes_made: set[Hashable] = set()
         self._tables: dict[int, str] = {}
         """The paths of stored tensors, by the storage of what is computed from them alone."""
 
@@ -157,6 +159,7 @@ class Interceptor(TorchFunctionMode):
             if not any(made is operand for operand in operands):
                 mark_storage(made, operands)
                 self.fakes.tidy(made)
+                self._part_empty_from_full(made)
         self._repeats.forget_layouts(operands)
         if is_from_torch(attempt.func) and (error := hidden_error(self.fakes, attempt, results)):
             raise error
@@ -165,6 +168,17 @@ class Interceptor(TorchFunctionMode):
         if key is not None and key == key_after and self.env.unknowns_made == unknowns:
             self._repeats.keep(key, result, operands)
         return result
+
+    def _part_empty_from_full(self, made: torch.Tensor) -> None:
+        """Makes a path of its own of a computed size such as `n // 10` being 0.
+
+        Fake tensors accept calls that real ones refuse when empty, such as `max()`.
+        """
+        for size in made.shape:
+            if isinstance(size, torch.SymInt) and identity_of(size) not in self._sizes_made:
+                self._sizes_made.add(identity_of(size))
+                if example_of(size) is not None:
+                    bool(size > 0)
 
     def _known_value(self, attempt: Attempt) -> Any:
         """What a read of a tensor's values gives, where sizes or a stored tensor tell."""

@@ -24,7 +24,7 @@ _ABOUT_DTYPES = re.compile(
     r"only supports? .*types?|index tensor of type|tensor of type|of type (long|int)",
     re.IGNORECASE,
 )
-_ABOUT_SIZES = re.compile(r"size|shape|dimension|elements|single memory location", re.IGNORECASE)
+_ABOUT_SIZES = re.compile(r"size|shape|dimension|elements|numel|single memory location", re.I)
 # The model may be meant for a GPU, which has these kernels.
 _CPU_ONLY = re.compile(
     r"(not implemented for|unsupported dtype) '?(Half|BFloat16|Float8|ComplexHalf)|\(CPU\)",

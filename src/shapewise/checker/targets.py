@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from shapewise.checker.building import building
+from shapewise.checker.building import build
 from shapewise.checker.inputs import UsageError, required_parameters, signature_of
 from shapewise.checker.loading import LoadError, blaming_the_user
 
@@ -49,8 +49,8 @@ def _build(maker: Callable[..., Any]) -> Callable[..., Any]:
             f"cannot build {name}: it needs {', '.join(missing)}\n"
             f"  check a function without arguments that returns {name}(...); in Python, as build="
         )
-    with blaming_the_user(f"cannot build {name}"), building():
-        built: object = maker()
+    with blaming_the_user(f"cannot build {name}"):
+        built: object = build(maker)
     if not callable(built):
         raise LoadError(f"{name}() gives {type(built).__name__}, and not a module")
     return built

@@ -52,19 +52,21 @@ def trace(
     watchers: Sequence[Watcher] = (),
     *,
     concrete: bool = False,
+    rerun_watchers: Sequence[Watcher] = (),
 ) -> Trace:
     """Runs the target once, and leaves it as it was.
 
     Args:
         sizes: A value for each of `problem.names`. Those of 2 or more are traced as symbols.
         concrete: Trace every size as a plain number, which leaves no guards.
+        rerun_watchers: For the second run, at plain sizes, that settles a doubtful ending.
     """
     with _ONE_AT_A_TIME, left_as_found(problem) as snapshot:
         symbolic = _Run(problem, watchers, snapshot).trace(sizes, concrete=concrete)
     is_in_doubt = symbolic.stop is not None or (symbolic.failure and not symbolic.failure.op)
     if concrete or not is_in_doubt or max(sizes.values(), default=0) < 2:
         return symbolic
-    return _reconciled(symbolic, trace(problem, sizes, concrete=True))
+    return _reconciled(symbolic, trace(problem, sizes, rerun_watchers, concrete=True))
 
 
 def _reconciled(symbolic: Trace, plain: Trace) -> Trace:

@@ -69,8 +69,9 @@ def _error_at(problem: Problem, run: Run, site: Site, sizes: Sizes) -> BaseExcep
 
 
 def _real_error(problem: Problem, site: Site, sizes: Sizes, budget: int) -> BaseException | None:
-    # Zero is a valid index into anything, and one is a valid length or divisor.
-    for whole in (0, 1):
+    # Zero is a valid index into anything, and one is a valid length, divisor or mask.
+    dtypes = [input_dtype(given.spec) for given in problem.inputs]
+    for whole in (0,) if all(dtype.is_floating_point for dtype in dtypes) else (0, 1):
         try:
             with left_as_found(problem), warnings.catch_warnings(), _StandIns(budget):
                 warnings.simplefilter("ignore")
@@ -83,8 +84,6 @@ def _real_error(problem: Problem, site: Site, sizes: Sizes, budget: int) -> Base
             start = definition_of(problem.target)
             if not site.line or (site.file, site.line) in [*places, (start.file, start.line)]:
                 return error
-        else:
-            return None
     return None
 
 

@@ -107,10 +107,13 @@ class Search:
 
     def _run(self, sizes: Sizes) -> Run:
         self._progress(f"path {len(self.runs) + 1}" + (f", {sizes_text(sizes)}" if sizes else ""))
-        meter = Meter(self._started + 2 * MAX_SECONDS, may_loop=self._may_loop)
+        deadline = self._started + 2 * MAX_SECONDS
+        meter, rerun_meter = [Meter(deadline, may_loop=self._may_loop) for _ in range(2)]
+        watchers = [meter, *all_watchers(self.problem)]
         try:
-            traced = trace(self.problem, sizes, [meter, *all_watchers(self.problem)])
+            traced = trace(self.problem, sizes, watchers, rerun_watchers=[rerun_meter])
         except CutShort as cut:
+            meter.is_looping |= rerun_meter.is_looping
             traced = Trace(sizes, stop=cut.stop)
         run = self._surveyor.survey(traced, meter)
         self.runs.append(run)
