@@ -92,6 +92,15 @@ def pairs(x):
     return x.view(-1, 2)
 
 
+def test_a_finding_speaks_as_the_user_would():
+    def mix(q, k):
+        return torch.einsum("ji,jd->id", q @ k.T, k)
+
+    assert "Eq(" not in str(sw.check(mix, "[i, 4]", "[j, 4]"))
+    (finding,) = sw.check(lambda x: x & (x > 0), "[n]").findings
+    assert finding.message.startswith("the operator & fails at every size")
+
+
 def test_ranges_reach_the_runs():
     assert not sw.check(pairs, "[n]")
     assert sw.check(pairs, "[n]", sizes={"n": 8})
@@ -145,6 +154,37 @@ def test_the_annotated_result_is_checked(decorate):
     (finding,) = sw.check(model).findings
     assert (finding.kind, finding.file) == ("crash", __file__)
     assert finding.sizes["n"] != finding.sizes["m"]
+
+
+class Block(nn.Module):
+    def __init__(self, step):
+        super().__init__()
+        self.line, self.loop, self.step = nn.Linear(6, 6), nn.GRU(6, 6), step
+
+    def forward(self, x: Float[Tensor, "b t d"]) -> Float[Tensor, "b t d"]:  # noqa: F722
+        return self.step(self, x)
+
+
+@pytest.mark.parametrize(
+    ("step", "ok"),
+    [
+        (lambda self, x: self.line(x), True),
+        (lambda self, x: self.loop(x)[0], True),
+        (lambda self, x: x + self.line.weight[:1], True),
+        (lambda self, x: self.line(x)[..., 1:], False),
+        (lambda self, x: self.line(x) + torch.zeros(6, 1, 1), False),
+        (lambda self, x: self.line(x) + torch.zeros(5, 1), False),
+    ],
+)
+def test_the_weights_give_an_annotated_width_and_no_other_size(step, ok):
+    report = sw.check(Block(step))
+    assert str(report).splitlines()[0].endswith("with b=1.., t=1.., d=6")
+    assert report.ok == ok, report
+
+
+def test_a_width_that_the_user_left_open_stays_open():
+    assert not sw.check(Block(lambda self, x: self.line(x)), sizes={"d": (2, None)})
+    assert not sw.check(nn.Linear(6, 6), "[b, d]")
 
 
 def test_a_result_is_never_held_to_another_items_spec():

@@ -9,7 +9,7 @@ from typing import Any
 from shapewise.checker import inputs as reading
 from shapewise.checker.inputs import UsageError
 from shapewise.checker.ranges import Ends, SizeRange, read_ranges
-from shapewise.checker.records import Input, Problem
+from shapewise.checker.records import Input, Problem, Range
 from shapewise.checker.report import Gap, Report, Subject
 from shapewise.checker.requirements import import_requirements
 from shapewise.checker.silencing import source_lines, split_silenced
@@ -79,7 +79,7 @@ def run_check(
 ) -> Report:
     """What `check` and the command share. It needs `import_requirements` to have passed."""
     from shapewise.checker import targets
-    from shapewise.checker.exploring import explore
+    from shapewise.checker.exploring import explore, widths_of
     from shapewise.checker.torch_internals import require_supported_torch
 
     require_supported_torch()
@@ -94,6 +94,11 @@ def run_check(
     inputs, ranges = reading.settle_ranges(inputs, ends)
     results = tuple([reading.definite_result(spec, given) for spec in annotations.results])
     problem = Problem(model, tuple(inputs), kwargs, ranges, train, export, results)
+    if annotations.inputs:
+        # An annotation serves every instance, so it names sizes that this one's weights fix.
+        widths = widths_of(problem, progress)
+        ranges |= {name: Range(size, size, True) for name, size in widths.items()}
+        problem = dataclasses.replace(problem, ranges=ranges)
     report = explore(problem, progress)
 
     shown = [f"{it.keyword}={it.spec}" if it.keyword else str(it.spec) for it in inputs]
