@@ -127,12 +127,27 @@ def test_a_scramble_is_found_and_its_fix_gives_what_was_meant(load, case):
 [b,4,h,w] | b, c, h, w = x.shape; F.unfold(x, 3, padding=1).view(b, c, 9, h, w)
 [b,t,1] | x.view(x.size(0), 1, -1)
 [b,t] | torch.randn_like(x).view(x.size(1), -1)
+[b,t,n] | b, t, n = x.shape; F.pad(x, (1, 0)).view(b, n + 1, t)[:, 1:].view_as(x)
+[b,t,n] | b, t, n = x.shape; x.reshape(b, n, t)[:, 1:].contiguous().view(b, t, n - 1)
+[n,n] | n = x.size(0); x.flatten()[:-1].view(n - 1, n + 1)[:, 1:].reshape(n, n - 1)
+[b,t,d] | b, t, d = x.shape; x.view(b, t // 2, 2 * d), x.view(b, 2 * t, d // 2)
+[b,32,h,w] | x.view(x.size(0), -1, 8)
 [b,t,16] | nn.MultiheadAttention(16, 4, batch_first=True)(x, x, x)
 """)
 def test_a_correct_reshape_is_no_scramble(load, case):
     problem = load(case)
     assert not found(problem, "scramble")
     assert not found(problem, "scramble", b=1)
+
+
+@cases("""
+[b,12,h,w] | x.view(x.size(0), 3, 2 * x.size(2), -1)
+[b,3,h,w] | x.view(x.size(0), 12, x.size(2) // 2, -1)
+[b,3,h,w] | x.view(x.size(0), -1, 48)
+[b,t,n] | x[:, 1:].reshape(x.size(0), x.size(2), -1)
+""")
+def test_a_reshape_is_no_pixel_shuffle_and_cuts_no_patches(load, case):
+    assert found(load(case), "scramble")
 
 
 @cases("""
@@ -233,6 +248,7 @@ def test_a_copy_is_noted_with_its_bytes(load):
 [b,t] | x.view(len(x), -1) | len()
 [b,t] | n = int(x.shape[0]); x.view(n, -1) | int()
 [b,t] | torch.stack([x[i] for i in range(x.shape[0])]) | range()
+[b,t] | torch.stack([row.sum() for row in x]) | taking the axis apart
 [b,t] | x.view(x.shape.numel()) | Size.numel()
 [b,t] | x.view(np.prod(x.shape)) | np.prod()
 [b,t] | x / math.sqrt(x.shape[1]) | float arithmetic

@@ -23,6 +23,7 @@ _WAYS = {
     "int": ("int()", "drop the int(), and divide sizes with //"),
     "float": ("float arithmetic", "use operators on the size itself, such as // or ** 0.5"),
     "range": ("range()", "work on the whole axis at once, or use torch.arange"),
+    "unbind": ("taking the axis apart", "work on the whole axis at once, or use torch.vmap"),
     "Size.numel": ("Size.numel()", "use x.numel() or math.prod(x.shape)"),
     "np.prod": ("np.prod()", "use math.prod"),
     "hash": ("using it as a key", "compute the value each time, with no lookup by size"),
@@ -41,13 +42,16 @@ class BakedWatcher(BaseWatcher):
     def finish(self, outputs: Sequence[torch.Tensor] | None, trace: Trace) -> Iterable[Finding]:
         for guard in trace.guards:
             size = guard.size
-            if guard.kind != "baked" or size is None or line_of(guard.site) in self.found:
+            # Torch does it for a loop over a tensor, but the choice is the user's.
+            how = "unbind" if guard.op == "unbind" and guard.kind == "kernel" else guard.how
+            is_baked = guard.kind == "baked" or how == "unbind"
+            if not is_baked or size is None or line_of(guard.site) in self.found:
                 continue
             if is_unknown(size) or not any(self._varies(it.name) for it in size.free_symbols):
                 continue
             if only_tests_or_prints(guard.site, guard.how.rpartition(".")[2]):
                 continue
-            way, fix = _WAYS.get(guard.how, _OTHER_WAY)
+            way, fix = _WAYS.get(how, _OTHER_WAY)
             breaks = _BREAKS_BY_HOW.get(guard.how, _BREAKS)
             self.report(guard.site, f"{way} makes a constant of {size_text(size)}\n{breaks}", fix)
         return self.found.values()

@@ -18,6 +18,11 @@ _RANK = re.compile(
 _INDEX_DTYPE = re.compile(r"(?i)(index|indices).*(long|int\d\d)|(long|int\d\d).*(index|indices)")
 _DTYPE = re.compile(r"(?i)dtype|scalar ?type|input type|result type|not implemented for '")
 _MISMATCH = re.compile(r"must match|must be the same|equal size|broadcast|shape mismatch")
+_IN_WORDS = {"__getitem__": "indexing", "__setitem__": "assignment"} | {
+    f"__{form}{name}__": f"the operator {sign}"
+    for name, sign in {"and": "&", "or": "|", "xor": "^", "sub": "-"}.items()
+    for form in ("", "r")
+}
 _ADVICE = [
     (r"view size is not compatible|Cannot view", "use reshape, which copies where a view cannot"),
     (
@@ -40,7 +45,7 @@ _ADVICE = [
 
 
 def headline(failure: Failure, when: str) -> str:
-    name = {"__getitem__": "indexing", "__setitem__": "assignment"}.get(failure.op, failure.op)
+    name = _IN_WORDS.get(failure.op, failure.op)
     return f"{name.strip('_') if name.startswith('__') else name or 'this line'} fails {when}"
 
 

@@ -140,11 +140,34 @@ def moved_in(group: Group, *, trust_constants: bool) -> Factor | None:
                     return whole
     if not trust_constants:
         return None
+    if len(symbolic) == 2 and len(set(group.homes)) == len(factors):
+        crossed = _crossed(factors, targets) or _crossed(targets, factors)
+        if crossed or _makes_patches(factors, targets):
+            return symbolic[0]
     if is_one_axis:
         return _moved_constant(factors, targets, is_cut=cut is not None, pieces_count=False)
     by_home = itertools.groupby(zip(group.homes, factors, strict=True), key=lambda it: it[0])
     axes = [merged([factor for _, factor in run]) for _, run in by_home]
     return _moved_constant(axes, targets, is_cut=cut is not None, pieces_count=True)
+
+
+def _crossed(old: Axis, new: Axis) -> bool:
+    """Whether a constant jumps over a named axis, as from `(12, h, w)` to `(3, 2*h, 2*w)`."""
+    places = [[at for at, it in enumerate(side) if it.is_symbolic] for side in (old, new)]
+    if any(len(side) != 2 for side in places):
+        return False
+    before, after = places[0][0], places[1][0]
+    tails = length(old[before + 1 :]), length(new[after + 1 :])
+    is_kept = new[after].value % old[before].value == 0
+    return is_kept and tails[1] > tails[0] and tails[1] % tails[0] == 0
+
+
+def _makes_patches(old: Axis, new: Axis) -> bool:
+    """Whether `(c, h, w)` becomes rows of `c*p*p`, which are no squares of the image."""
+    if (len(old), len(new)) != (3, 2) or old[0].is_symbolic or new[1].is_symbolic:
+        return False
+    area, rest = divmod(new[1].value, old[0].value)
+    return rest == 0 and math.isqrt(area) ** 2 == area and not old[0].is_piece
 
 
 def _moved_constant(

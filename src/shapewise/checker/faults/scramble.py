@@ -16,7 +16,14 @@ from shapewise.checker.faults.factors import (
     permutation_for,
 )
 from shapewise.checker.faults.following import Follower
-from shapewise.checker.faults.watching import RESHAPES, BaseWatcher, Notes, line_of, operands_of
+from shapewise.checker.faults.watching import (
+    CASTS,
+    RESHAPES,
+    BaseWatcher,
+    Notes,
+    line_of,
+    operands_of,
+)
 from shapewise.checker.inspecting import sizes_of, spec_of
 from shapewise.checker.records import Call, Problem, Trace
 from shapewise.checker.report import Finding
@@ -37,6 +44,8 @@ class ScrambleWatcher(BaseWatcher):
         self._fills: Notes[bool] = Notes()
         self._swaps: Notes[tuple[int, tuple[str, int]]] = Notes()
         """For a result with two axes swapped: the first of them, and the reshape's line."""
+        self._slanted: Notes[bool] = Notes()
+        """For rows that were cut anew so that diagonals become columns: whether some are gone."""
         self._excused: set[tuple[str, int]] = set()
         self._verdicts: dict[object, _Verdict] = {}
 
@@ -54,21 +63,25 @@ class ScrambleWatcher(BaseWatcher):
         elif call.name == "__setitem__" or (call.name.endswith("_") and call.name[0] != "_"):
             for written in operands_of(call)[:1]:
                 self._fills.set(written, None)
-        elif call.name == "__getitem__" and self.found:
-            self._excuse_shift(*call.args)
+        elif call.name == "__getitem__":
+            self._follow_shift(call)
+        elif call.name in CASTS and isinstance(call.result, torch.Tensor):
+            self._slanted.set(call.result, self._slanted.get(operands_of(call)[0]))
         self._follower.follow(call)
 
     def finish(self, outputs: Sequence[torch.Tensor] | None, trace: Trace) -> Iterable[Finding]:
         return [finding for line, finding in self.found.items() if line not in self._excused]
 
     def _reshape(self, call: Call, source: torch.Tensor) -> None:
-        if self._fills.get(source):
+        if self._fills.get(source) or self._slanted.get(source):
             return
         key = self._follower.axes_of(source), sizes_of(call.result)
         if (verdict := self._verdicts.get(key)) is None:
             verdict = self._verdicts[key] = self._judge(*key)
         axes, moves, groups = verdict
         self._follower.note(call.result, axes)
+        if any(_is_slanted(group) for group in groups):
+            self._slanted.set(call.result, False)
         if not moves:
             return
         group, moved = next(iter(moves.items()))
@@ -103,8 +116,14 @@ class ScrambleWatcher(BaseWatcher):
         sides = (group.factors, group.targets)
         return all(sum(value_at(it.size, self.sizes) != 1 for it in side) > 1 for side in sides)
 
-    def _excuse_shift(self, tensor: torch.Tensor, index: object) -> None:
-        """The relative shift of Transformer-XL swaps two axes on purpose, then drops a row."""
+    def _follow_shift(self, call: Call) -> None:
+        """The relative shift of Transformer-XL swaps two axes on purpose, then drops a row.
+
+        That, and dropping a diagonal, end in a reshape back which only looks like a transpose.
+        """
+        tensor, index = call.args
+        if self._slanted.get(tensor) is not None:
+            self._slanted.set(call.result, True)
         if (swap := self._swaps.get(tensor)) is None:
             return
         axis, line = swap
@@ -114,6 +133,7 @@ class ScrambleWatcher(BaseWatcher):
         part = parts[axis] if 0 <= axis < len(parts) else None
         if isinstance(part, slice) and type(part.start) is int and part.start == 1:
             self._excused.add(line)
+            self._slanted.set(call.result, True)
 
     def _fix(
         self,
@@ -138,6 +158,12 @@ class ScrambleWatcher(BaseWatcher):
         if _values([apart[at] for at in order]) != _values(new):
             steps.append(f".reshape({_listed(new)})")
         return f"use {''.join(steps)}"
+
+
+def _is_slanted(group: Group) -> bool:
+    """Whether it makes rows of a new length such as `n+1`, which is no axis of the source."""
+    old, new = _values(group.factors), [it for it in group.targets if it.is_symbolic]
+    return len(new) > 1 and any(it.size.is_Add and it.value not in old for it in new)
 
 
 def _listed(factors: Sequence[Factor]) -> str:
