@@ -332,6 +332,25 @@ def test_positions_counted_from_a_mask_are_confirmed_with_a_full_one():
     assert [(it.kind, it.sizes["n"]) for it in failures(report)] == [("limit", 20)]
 
 
+STORED = torch.zeros(50)
+
+
+@pytest.mark.parametrize(
+    ("function", "kind"),
+    [
+        (lambda x: x + STORED[-x.shape[0] :], "limit"),
+        (lambda x: x + torch.arange(50.0)[: x.shape[0]], "limit"),
+        (lambda x: x + torch.arange(50.0).sin()[max(0, 50 - x.shape[0]) :], "limit"),
+        (lambda x: x + x[:50], "crash"),
+        (lambda x: x + STORED, "crash"),
+    ],
+)
+def test_a_table_is_a_limit_however_it_is_made_and_cut(function, kind):
+    report = sw.check(function, "float32[n]")
+    assert [it.kind for it in failures(report)] == [kind]
+    assert not sw.check(function, "float32[n]", sizes={"n": (1, 51)}).ok
+
+
 def test_a_result_is_given_in_its_simplest_form():
     assert sw.check(skip_connection, "float32[2, 3, n]").outputs == ["float32[2, 6, n]"]
 

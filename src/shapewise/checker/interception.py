@@ -88,6 +88,8 @@ class Interceptor(TorchFunctionMode):
         self._sizes_made: set[Hashable] = set()
         self._tables: dict[int, str] = {}
         """The paths of stored tensors, by the storage of what is computed from them alone."""
+        self._fixed: set[int] = set()
+        """The storages of tables that the run made itself, from numbers and stored tensors."""
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -260,7 +262,11 @@ class Interceptor(TorchFunctionMode):
         return getattr(tensor, STORED_AS, self._tables.get(storage_of(tensor)))
 
     def _follow_tables(self, attempt: Attempt, result: Any) -> None:
-        if not isinstance(result, torch.Tensor) or not attempt.operands:
+        if not isinstance(result, torch.Tensor):
+            return
+        if all(map(self._is_fixed, attempt.operands)) and _has_plain_shape(result):
+            self._fixed.add(storage_of(result))
+        if not attempt.operands:
             return
         paths = [self._table_path(operand) for operand in attempt.operands]
         if None not in paths:
@@ -268,10 +274,21 @@ class Interceptor(TorchFunctionMode):
         if overrun := self.last_overrun or self.overrun_behind(attempt):
             self.overruns[storage_of(result)] = overrun
 
+    def _is_fixed(self, tensor: torch.Tensor) -> bool:
+        return storage_of(tensor) in self._fixed or self._table_path(tensor) is not None
+
+    def fixed_lengths(self, attempt: Attempt) -> frozenset[int]:
+        sizes = [size for it in attempt.operands if self._is_fixed(it) for size in it.shape]
+        return frozenset([size for size in map(example_of, sizes) if size is not None])
+
     def overrun_behind(self, attempt: Attempt) -> Guard | None:
         """The table that was too short for one of a call's operands."""
         found = [self.overruns.get(storage_of(operand)) for operand in attempt.operands]
         return next((guard for guard in found if guard), None)
+
+
+def _has_plain_shape(tensor: torch.Tensor) -> bool:
+    return not tensor.is_nested and all(type(size) is int for size in tensor.shape)
 
 
 def is_tracers(error: BaseException) -> bool:

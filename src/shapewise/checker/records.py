@@ -169,6 +169,8 @@ class Failure:
     """The table that this run went past, if any: in the failing call, or in an earlier slice."""
     first_guard: int = 0
     """The index in `Trace.guards` from which the guards are those of the failing call or line."""
+    fixed_lengths: frozenset[int] = frozenset()
+    """The sizes of those operands that were made from constants alone, and from no input."""
 
 
 @dataclass(frozen=True)

@@ -252,6 +252,7 @@ class _Run:
             is_dtype=is_about_dtypes(refusal.error),
             table=calls.last_overrun or calls.overrun_behind(refusal.attempt),
             first_guard=refusal.first_guard,
+            fixed_lengths=calls.fixed_lengths(refusal.attempt),
         )
 
 

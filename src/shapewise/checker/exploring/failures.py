@@ -50,7 +50,25 @@ class _Judge:
             and limit.may_be_past_table(it.failure, it.error, has_overrun=run.meter.has_overrun)
         ):
             return "table"
+        if self._outgrows_an_operand(it) and limit.may_be_past_table(
+            it.failure, it.error, has_overrun=True
+        ):
+            return limit.bound_of(it.failure, it.error) or "table"
         return limit.bound_of(it.failure, it.error)
+
+    def _outgrows_an_operand(self, it: Confirmed) -> bool:
+        """Whether a size works for a while, and first fails just past a constant operand's length.
+
+        That finds the tables which leave no guard: those made in the call, or cut from the end.
+        """
+        working = [run for run in self.runs if run.trace.finished]
+        return any(
+            size - 1 in it.failure.fixed_lengths
+            and name not in it.run.pinned
+            and any(1 < run.sizes[name] < size - 1 for run in working)
+            and all(run.sizes[name] < size for run in working)
+            for name, size in it.sizes.items()
+        )
 
     def findings(self) -> Iterator[Finding]:
         lines: dict[tuple[str, int], list[Confirmed]] = defaultdict(list)
