@@ -187,6 +187,26 @@ def test_a_width_that_the_user_left_open_stays_open():
     assert not sw.check(nn.Linear(6, 6), "[b, d]")
 
 
+def test_a_typed_helper_is_held_to_its_annotations_at_every_size():
+    row = Annotated[Tensor, sw.Spec("[k]")]
+
+    @sw.typed
+    def total(a: row, b: row):
+        return a.sum() + b.sum()
+
+    for call, when in [
+        (lambda x, y: total(x, y), "when n differs from m"),
+        (lambda x, y: total(x, x[:64]), "when n > 64"),
+    ]:
+        (finding,) = sw.check(call, "[n]", "[m]").findings
+        assert finding.message.splitlines()[0].endswith(when)
+
+
+def test_a_misspelt_method_is_not_blamed_on_the_tracer():
+    (finding,) = sw.check(lambda x: x.reshpe(-1), "[n]").findings
+    assert "AttributeError: 'Tensor' object has no attribute 'reshpe'" in finding.message
+
+
 def test_a_result_is_never_held_to_another_items_spec():
     rows, columns = Annotated[Tensor, sw.Spec("[n]")], Annotated[Tensor, sw.Spec("[m]")]
 
@@ -224,6 +244,7 @@ def test_a_comment_silences_its_own_kind_only():
         ([nn.ModuleList, ROWS], {}, "ModuleList has no forward"),
         ([Wide, ROWS], {}, "cannot build Wide: it needs width"),
         ([Net], {}, r"Net.forward\(x, mask=None, \*, pooled=False\) has no input for x"),
+        ([lambda x, k: x, ROWS], {}, "no input for k\n.*\n  give any other argument a default"),
         ([Net, ROWS, ROWS, ROWS], {}, "too many inputs: .* takes 2, not 3"),
         ([Net, ROWS, "maks=[n]"], {}, "no argument maks\n  did you mean mask"),
         ([Net, ROWS, "x=[n]"], {}, "multiple values for argument 'x'"),

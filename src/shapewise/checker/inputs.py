@@ -137,6 +137,8 @@ def check_arguments(
         raise UsageError(
             f"{shown} has no input for {', '.join(missing) or 'any argument'}\n"
             '  give a spec such as "float32[batch, 3]" for each tensor, or annotate it with sw.Spec'
+            + "\n  give any other argument a default, or in Python a value in kwargs={...}"
+            * bool(inputs)
         )
 
 

@@ -1,6 +1,7 @@
 """Seeing each outermost torch call of a run, and answering it on fake tensors."""
 
 import contextlib
+import difflib
 import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -293,6 +294,11 @@ def _has_plain_shape(tensor: torch.Tensor) -> bool:
 
 def is_tracers(error: BaseException) -> bool:
     """Whether an error speaks of the tracer's own objects, which real code never meets."""
+    if isinstance(error, AttributeError) and isinstance(error.obj, torch.Tensor):
+        # A misspelt method, since stand-ins have all the methods of a tensor.
+        name, methods = str(error.name), dir(torch.Tensor)
+        if name not in methods and difflib.get_close_matches(name, methods, 1, 0.85):
+            return False
     words = ("SymInt", "SymFloat", "SymBool", "SymNode", "FakeTensor", "fake tensor", "symbolic")
     text = str(error).partition("but expected one of")[0]
     # Stand-ins for weights carry no gradient, and TorchScript hides whose error it passes on.

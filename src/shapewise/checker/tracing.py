@@ -40,6 +40,7 @@ from shapewise.checker.torch_internals import (
     unwatched,
 )
 from shapewise.notation.spec_tree import size_of
+from shapewise.signatures.dims import GUARDS_ARE_WANTED
 
 _TRACER_MODULES = ("shapewise.checker", *TRACING_MODULES)
 # A run changes state that all threads share, such as torch's global module hooks.
@@ -61,12 +62,21 @@ def trace(
         concrete: Trace every size as a plain number, which leaves no guards.
         rerun_watchers: For the second run, at plain sizes, that settles a doubtful ending.
     """
-    with _ONE_AT_A_TIME, left_as_found(problem) as snapshot:
+    with _ONE_AT_A_TIME, left_as_found(problem) as snapshot, _annotations_guarding():
         symbolic = _Run(problem, watchers, snapshot).trace(sizes, concrete=concrete)
     is_in_doubt = symbolic.stop is not None or (symbolic.failure and not symbolic.failure.op)
     if concrete or not is_in_doubt or max(sizes.values(), default=0) < 2:
         return symbolic
     return _reconciled(symbolic, trace(problem, sizes, rerun_watchers, concrete=True))
+
+
+@contextmanager
+def _annotations_guarding() -> Iterator[None]:
+    token = GUARDS_ARE_WANTED.set(True)
+    try:
+        yield
+    finally:
+        GUARDS_ARE_WANTED.reset(token)
 
 
 def _reconciled(symbolic: Trace, plain: Trace) -> Trace:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from shapewise.core.sizes import decide_unequal, known_equal, known_unequal, under_dynamo
 from shapewise.errors import ShapeError
 from shapewise.notation.spec_tree import Name, Variadic, Wildcard, names_in, size_of
 from shapewise.signatures.bindings import Bindings, Mismatch, Place
+
+GUARDS_ARE_WANTED = ContextVar("GUARDS_ARE_WANTED", default=False)
+"""Set by the checker, which learns from each guard what other sizes to try."""
 
 
 class Modified:
@@ -46,6 +50,8 @@ def differ(left: Any, right: Any) -> bool:
             return bool(left != right)
         torch = sys.modules.get("torch")
         if torch is None or torch.SymInt not in (type(left), type(right)):
+            return decide_unequal(left, right)
+        if GUARDS_ARE_WANTED.get():
             return decide_unequal(left, right)
     torch = sys.modules["torch"]
     symbolic = torch.fx.experimental.symbolic_shapes
