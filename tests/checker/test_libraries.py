@@ -5,6 +5,7 @@ import torch
 import transformers as hf
 from torch import nn
 
+import shapewise as sw
 from shapewise.checker.arguments import call_target, input_dtype
 from shapewise.checker.building import build
 from shapewise.checker.inspecting import tensors_in
@@ -73,8 +74,48 @@ def test_stored_positions_are_a_table_bound(name, positions):
     assert trace(problem, {"batch": 2, "seq": positions + 1}).failure.table.rows == positions
 
 
+def made(kind, **options):
+    return lambda: kind(kind.config_class(**options))
+
+
+ONE_LAYER = {**ENCODER, "num_hidden_layers": 1}
+AUDIO = {"conv_dim": [8], "conv_stride": [5], "conv_kernel": [10], "feat_extract_norm": "layer"}
+SWIN = {"depths": [2], "num_heads": [2], "embed_dim": 8, "image_size": 56}
+# Each has its inputs, and the condition of its one limit, which follows from its configuration.
+FAMILIES = {
+    "gpt2": (made(hf.GPT2Model, **ONE_LAYER), TEXT, "seq > 1024"),
+    "bert": (made(hf.BertModel, **ONE_LAYER), TEXT, "seq > 512"),
+    "mixtral": (made(hf.MixtralModel, **ONE_LAYER, num_key_value_heads=1), TEXT, None),
+    "mpt": (made(hf.MptModel, **ONE_LAYER), TEXT, "seq > 2048"),
+    "swin": (made(hf.SwinModel, **SWIN), ["[batch, 3, 56, 56]"], None),
+    "wav2vec2": (made(hf.Wav2Vec2Model, **ONE_LAYER, **AUDIO), ["[2, samples]"], "samples < 10"),
+    "lstm": (lambda: nn.LSTM(8, 4, 2, bidirectional=True), ["[seq, batch, 8]"], None),
+    "attention": (*MODELS["attention"], None),
+}
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_family_is_clean_at_all_sizes_within_its_limit(name):
+    make, specs, condition = FAMILIES[name]
+    report = sw.check(*specs, build=make)
+    assert report.ok, str(report)
+    assert report.complete, str(report)
+    limits = [it.message.splitlines()[0] for it in report.findings if it.kind == "limit"]
+    assert [line.partition(" when ")[2] for line in limits] == ([condition] if condition else [])
+
+
 def test_a_transformer_traces_past_the_looks_that_it_takes_at_its_masks():
     model = nn.Transformer(16, 2, 1, 1, 8, batch_first=True)
     masks = ["tgt_mask=[tgt, tgt]", "src_key_padding_mask=bool[batch, seq]"]
     problem = problem_of(model, ["[batch, seq, 16]", "[batch, tgt, 16]", *masks])
     assert trace(problem, {"batch": 3, "seq": 7, "tgt": 5}).finished
+
+
+@pytest.mark.parametrize(("rows", "kinds"), [(1, []), (3, ["scramble"])])
+def test_the_skew_of_longformer_is_no_scramble(rows, kinds):
+    def skew(scores):
+        padded = nn.functional.pad(scores, (0, 0, 0, rows))
+        return padded.view(-1, padded.size(2), padded.size(1))
+
+    for spec in ("[batch, 8, 8]", "[batch, n, n]"):
+        assert [finding.kind for finding in sw.check(skew, spec).findings] == kinds

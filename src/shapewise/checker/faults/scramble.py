@@ -46,6 +46,7 @@ class ScrambleWatcher(BaseWatcher):
         """For a result with two axes swapped: the first of them, and the reshape's line."""
         self._slanted: Notes[bool] = Notes()
         """For rows that were cut anew so that diagonals become columns: whether some are gone."""
+        self._padded: Notes[bool] = Notes()
         self._excused: set[tuple[str, int]] = set()
         self._verdicts: dict[object, _Verdict] = {}
 
@@ -65,6 +66,8 @@ class ScrambleWatcher(BaseWatcher):
                 self._fills.set(written, None)
         elif call.name == "__getitem__":
             self._follow_shift(call)
+        elif call.name == "pad":
+            self._padded.set(call.result, True)
         elif call.name in CASTS and isinstance(call.result, torch.Tensor):
             self._slanted.set(call.result, self._slanted.get(operands_of(call)[0]))
         self._follower.follow(call)
@@ -86,6 +89,10 @@ class ScrambleWatcher(BaseWatcher):
             return
         group, moved = next(iter(moves.items()))
         if len(group.factors) == len(group.targets) == len(set(group.homes)) == 2:
+            # A square with one row of padding, read the other way, is skewed on purpose.
+            first, second = group.factors
+            if self._padded.get(source) and first.size - second.size in (1, -1):
+                return
             self._swaps.set(call.result, (group.places[0], line_of(call.site)))
         if line_of(call.site) not in self.found:
             self.report(
