@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable
 
 import torch
+from torch.nn.parameter import is_lazy
 
 from shapewise.checker.exploring.searching import Search, space_of
 from shapewise.checker.records import Failure, Problem, Range
@@ -58,13 +59,9 @@ def _meets_weight(model: torch.nn.Module, failure: Failure, size: int) -> bool:
 
 
 def _shapes_in(module: torch.nn.Module) -> set[tuple[object, ...]]:
-    stored = [it for it in (*module.parameters(), *module.buffers()) if not _is_lazy(it)]
+    stored = [it for it in (*module.parameters(), *module.buffers()) if not is_lazy(it)]
     shapes = {_squeezed(tensor.shape) for tensor in stored}
     return shapes | {shape[::-1] for shape in shapes}
-
-
-def _is_lazy(tensor: torch.Tensor) -> bool:
-    return isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin)
 
 
 def _squeezed(sizes: tuple[object, ...]) -> tuple[object, ...]:
