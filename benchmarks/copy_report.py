@@ -56,7 +56,7 @@ def verdicts(results):
             if speedup < 1
         ]
     return (
-        f"Times faster, by geometric mean over the cases that both run: {', '.join(gains)}.\n\n"
+        f"Times faster, by geometric mean over the cases that both run: {', '.join(gains) or '-'}.\n\n"
         f"Cases where a rival is faster: {'; '.join(losses) or 'none'}."
     )
 

@@ -107,7 +107,7 @@ def test_rank_64():
     source = noise((2, 1, 1, 1) * 16, 2).T
     target = np.empty(source.shape, source.dtype)
     kernel.copy_array(target, source)
-    assert target.tobytes() == source.tobytes()
+    assert target.tobytes() == source.copy().tobytes()  # NumPy 2.1's tobytes walks 32 axes at most
 
 
 def test_addresses_take_strides_in_items():
