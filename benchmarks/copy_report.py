@@ -55,8 +55,9 @@ def verdicts(results):
             for name, speedup in speedups.items()
             if speedup < 1
         ]
+    faster = ", ".join(gains) or "none"
     return (
-        f"Times faster, by geometric mean over the cases that both run: {', '.join(gains) or '-'}.\n\n"
+        f"Times faster, by geometric mean over the cases that both run: {faster}.\n\n"
         f"Cases where a rival is faster: {'; '.join(losses) or 'none'}."
     )
 
